@@ -1,0 +1,1 @@
+"""The contract: Avro schemas, the types generated from them, and the codec."""

@@ -1,0 +1,54 @@
+"""The `rota` command: finds a subcommand's module and runs it.
+
+`rota dead-letters` is the Typer `app` of `rota.commands.dead_letters`. Modules are imported on use, so a command
+starts without paying for the others' libraries.
+"""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from rota import commands
+from rota_schemas.errors import RotaError
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command = typer.main.get_command(import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"rota {version('rota')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _rota(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """An event-sourced cluster scheduler with Apache YuniKorn's semantics. Start with `rota demo`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="rota")
+    except RotaError as error:
+        typer.echo(str(error), err=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,1 @@
+"""The core decides, and is the only writer of events."""

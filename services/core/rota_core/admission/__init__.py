@@ -1,0 +1,1 @@
+"""A request becomes events or a rejection."""

@@ -1,0 +1,1 @@
+"""The scheduling passes, their indexes and timers."""

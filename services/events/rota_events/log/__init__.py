@@ -1,0 +1,1 @@
+"""The Log protocol, on Kafka and on SQLite."""

@@ -1,0 +1,1 @@
+"""Views, history and explanations, from the events alone."""

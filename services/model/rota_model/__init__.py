@@ -1,0 +1,1 @@
+"""What a cluster is. Pure: no I/O, clock or randomness."""

@@ -1,0 +1,1 @@
+"""queues.yaml: its model and validation."""

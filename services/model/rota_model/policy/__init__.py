@@ -1,0 +1,1 @@
+"""Questions on state: headroom, fit, constraints, order, victims."""

@@ -1,0 +1,1 @@
+"""Nodes, queues and applications, and the fold that builds them from events."""

@@ -1,0 +1,1 @@
+"""The client library for shim authors, and the Kubernetes shim."""

@@ -1,0 +1,1 @@
+"""A simulated shim: demo, scenarios, traces, what-if and benchmarks."""
