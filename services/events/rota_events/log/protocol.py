@@ -1,0 +1,118 @@
+"""What a log must do, whether Kafka or SQLite holds it. It deals in bytes; `journal` adds the messages."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from rota_schemas.errors import RotaError
+
+DAY = 24 * 60 * 60
+
+
+class Topic(StrEnum):
+    REQUESTS = "requests"
+    RESPONSES = "responses"
+    EVENTS = "events"
+    SCHEMAS = "schemas"
+    DEAD_LETTERS = "dead-letters"
+    SNAPSHOTS = "snapshots"
+
+
+# Seconds until the log drops a record by itself. The other topics lose records only to `Log.trim`.
+RETENTION = {Topic.RESPONSES: 7 * DAY, Topic.DEAD_LETTERS: 30 * DAY}
+
+
+class Record(NamedTuple):
+    type: str
+    key: bytes | None
+    value: bytes
+
+
+class Stored(Protocol):
+    """A committed record. Offsets rise, but not always by one."""
+
+    @property
+    def offset(self) -> int: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Bounds(NamedTuple):
+    """The offset of the oldest record still kept, and the one past everything committed."""
+
+    first: int
+    end: int
+
+
+Transaction = Mapping[Topic, Sequence[Record]]
+
+
+class LogUnavailable(RotaError):
+    """The log did not answer in time. A write that fails this way may still land, whole."""
+
+
+class Fenced(RotaError):
+    """A newer writer has taken over. Nothing of the refused transaction is committed."""
+
+
+class OutOfRange(RotaError):
+    """A reader's offset is not in the topic: its records were deleted, or the topic was made anew."""
+
+    def __init__(self, topic: Topic, offset: int, bounds: Bounds) -> None:
+        super().__init__(f"{topic}: offset {offset} is not in the topic, which holds {bounds.first} to {bounds.end}")
+        self.bounds = bounds
+
+
+class Reader(Protocol):
+    @property
+    def position(self) -> int:
+        """The offset to resume at. It can advance on a read that returns nothing."""
+
+    async def read(self, timeout: float) -> Sequence[Stored]:
+        """The next committed records, a bounded amount; none if `timeout` seconds pass. Raises `OutOfRange`."""
+
+
+class Writer(Protocol):
+    async def commit(self, transaction: Transaction) -> dict[Topic, int]:
+        """Write all or nothing, and return the offset past the last record for each topic written.
+
+        After any error the writer is of no further use.
+        """
+
+
+class Election(Protocol):
+    """One candidacy. It says who should write; only `Log.writer` makes sure that nobody else can."""
+
+    async def won(self) -> None:
+        """Return once this candidate leads."""
+
+    async def lost(self) -> None:
+        """Return once another leads in its place."""
+
+
+class Log(Protocol):
+    """One cluster's topics."""
+
+    @property
+    def reachable(self) -> bool:
+        """Whether the log answered when last asked, a moment ago. Services report it as readiness."""
+
+    async def bounds(self, topic: Topic) -> Bounds: ...
+
+    def reader(self, topic: Topic, offset: int) -> AbstractAsyncContextManager[Reader]:
+        """Read from `offset` on. A reader outlasts an outage: it returns nothing until the log is back."""
+
+    async def append(self, topic: Topic, records: Sequence[Record]) -> None:
+        """Add all of the records or none, in order, beside any other process that does."""
+
+    def writer(self) -> AbstractAsyncContextManager[Writer]:
+        """Become the one writer. On entry every earlier writer is fenced, and the bounds of what it wrote are final."""
+
+    def election(self, session_timeout: float) -> AbstractAsyncContextManager[Election]:
+        """Stand for leader until exit. A joiner never unseats a healthy leader."""
+
+    async def trim(self, topic: Topic, before: int, keep: float = 0) -> None:
+        """Delete the records below offset `before`, except those written in the last `keep` seconds."""
