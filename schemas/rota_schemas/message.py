@@ -1,0 +1,26 @@
+"""What the generated types have in common."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from annotated_types import Interval
+
+Int = Annotated[int, Interval(ge=-(2**31), le=2**31 - 1)]
+Long = Annotated[int, Interval(ge=-(2**63), le=2**63 - 1)]
+
+
+class Record:
+    """A dataclass whose `__dict__` is its Avro record, so a flat one crosses the codec without a copy.
+
+    Treat one as immutable once it has been sent or emitted: its maps and lists are shared, not copied.
+    """
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "coerce_numbers_to_str": True}
+
+    def to_avro(self) -> dict[str, Any]:
+        return self.__dict__
+
+    @classmethod
+    def from_avro(cls, fields: dict[str, Any]) -> Self:
+        record = object.__new__(cls)
+        record.__dict__ = fields
+        return record
