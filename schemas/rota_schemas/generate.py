@@ -93,7 +93,6 @@ def _module(name: str, about: str, imports: list[str], parts: list[str]) -> str:
     source = "\n".join(
         [
             f'"""{about}. Generated from the .avsc files by rota_schemas.generate; do not edit."""',
-            "# ruff: noqa: E501",
             "from dataclasses import dataclass, field",
             "from typing import Any, Literal, Self",
             "from rota_schemas.message import Int, Long, Record",

@@ -1,6 +1,5 @@
 """Types within messages. Generated from the .avsc files by rota_schemas.generate; do not edit."""
 
-# ruff: noqa: E501
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 

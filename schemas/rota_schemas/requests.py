@@ -1,6 +1,5 @@
 """The messages of the requests topic. Generated from the .avsc files by rota_schemas.generate; do not edit."""
 
-# ruff: noqa: E501
 from dataclasses import dataclass, field
 from typing import Any, Self
 

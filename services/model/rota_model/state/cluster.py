@@ -1,0 +1,70 @@
+"""The whole live state of a cluster. Finished work is not here; it stays in the log."""
+
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from rota_model.state.application import Application
+from rota_model.state.ask import NO_CONSTRAINTS, Ask, Reservation, Shape
+from rota_model.state.node import Foreign, Node
+from rota_model.state.queue import Queue
+from rota_model.state.resources import Amounts, Resource, amounts_of
+from rota_schemas.events import ConfigurationApplied, ResourceManagerRegistered
+from rota_schemas.records import Constraints, PartitionSettings
+
+FORMAT = 1
+"""The newest log format that this version folds."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Partition:
+    name: str
+    settings: PartitionSettings
+    created_at: int
+    queues: dict[str, Queue] = field(default_factory=dict)
+    nodes: dict[str, Node] = field(default_factory=dict)
+    apps: dict[str, Application] = field(default_factory=dict)
+    asks: dict[str, Ask] = field(default_factory=dict)
+    """Waiting and placed, oldest first."""
+    foreign: dict[str, Foreign] = field(default_factory=dict)
+    reservations: dict[str, Reservation] = field(default_factory=dict)
+    """By allocation key."""
+
+    @property
+    def root(self) -> Queue:
+        return self.queues["root"]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class State:
+    log_id: str = ""
+    created_at: int = 0
+    seq: int = 0
+    """Of the last event applied."""
+    time: int = 0
+    """Of the last closed turn."""
+    position: int = 0
+    """The offset of the next request to read."""
+    rm: ResourceManagerRegistered | None = None
+    configuration: ConfigurationApplied | None = None
+    sources: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Each source's last epoch and sequence."""
+    partitions: dict[str, Partition] = field(default_factory=dict)
+    _shapes: WeakValueDictionary[tuple[Amounts, str], Shape] = field(default_factory=WeakValueDictionary)
+
+    def shape(self, resource: Resource, constraints: Constraints | None) -> Shape:
+        """The one object for this size and these constraints."""
+        if constraints is not None and constraints == NO_CONSTRAINTS:
+            constraints = None
+        key = (amounts_of(resource), "" if constraints is None else repr(constraints))
+        shape = self._shapes.get(key)
+        if shape is None:
+            shape = self._shapes[key] = Shape(key[0], constraints or NO_CONSTRAINTS)
+        return shape
+
+    @property
+    def observe_only(self) -> bool:
+        return self.rm is not None and self.rm.observeOnly
+
+    @property
+    def may_evict(self) -> bool:
+        return self.rm is None or not (self.rm.observeOnly or self.rm.noEvictions)

@@ -1,0 +1,102 @@
+"""What must be true of any state. Each total is added up again here, apart from the ledger that keeps it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rota_model.state.ask import Ask
+from rota_model.state.cluster import Partition, State
+from rota_model.state.resources import Resource
+
+Check = Literal["node totals", "queue totals", "user totals", "reservations", "node links", "application links"]
+
+
+@dataclass(frozen=True)
+class Violation:
+    check: Check
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.message}"
+
+
+def violations(state: State) -> list[Violation]:
+    return [found for partition in state.partitions.values() for found in (*_totals(partition), *_links(partition))]
+
+
+def _totals(partition: Partition) -> Iterator[Violation]:
+    sums: defaultdict[tuple[object, str], Counter[str]] = defaultdict(Counter)
+    for ask in partition.asks.values():
+        for owner, total in _charged_to(ask):
+            sums[owner, total].update(ask.resource)
+    for pod in partition.foreign.values():
+        sums[pod.node, "occupied"].update(pod.resource)
+    for node in partition.nodes.values():
+        sums[partition.root, "max"].update(node.capacity)
+        sums[node, "free"].update(node.capacity)
+        for taken in ("allocated", "occupied", "held"):
+            sums[node, "free"].subtract(sums[node, taken])
+
+    def compare(check: Check, owner: object, total: str, kept: Resource) -> Iterator[Violation]:
+        counted = {name: amount for name, amount in sums[owner, total].items() if amount}
+        if counted != kept:
+            yield Violation(check, f"{owner!r} has {total} {kept}, but its parts add up to {counted}")
+
+    for node in partition.nodes.values():
+        for total in ("allocated", "occupied", "free"):
+            yield from compare("node totals", node, total, getattr(node, total))
+    for app in partition.apps.values():
+        for total in ("allocated", "pending", "placeholder_allocated"):
+            yield from compare("queue totals", app, total, getattr(app, total))
+    yield from compare("queue totals", partition.root, "max", partition.root.max)
+    for queue in partition.queues.values():
+        for total in ("allocated", "pending", "preempting", "promised"):
+            yield from compare("queue totals", queue, total, getattr(queue, total))
+        apps = list(queue.apps_below())
+        if queue.counted_apps != sum(app.counted for app in apps):
+            yield Violation("queue totals", f"{queue!r} miscounts its running applications as {queue.counted_apps}")
+        for kind, table in (("user", queue.users), ("group", queue.groups)) if queue.settings.limits else ():
+            active = Counter(getattr(app, kind) for app in apps if app.active)
+            for name in {*table, *(getattr(app, kind) for app in apps)} - {""}:
+                usage = table.get(name)
+                yield from compare("user totals", queue, f"{kind} {name}", usage.resource if usage else {})
+                if (usage.applications if usage else 0) != active[name]:
+                    yield Violation("user totals", f"{queue!r} miscounts the applications of {kind} {name}")
+
+
+def _charged_to(ask: Ask) -> Iterator[tuple[object, str]]:
+    app = ask.app
+    if ask.node is None:
+        totals = ["pending", *["promised"] * ask.promised]
+        yield app, "pending"
+        if ask.replacing is not None and ask.target is not ask.replacing.node:
+            yield ask.target, "held"
+    else:
+        totals = ["allocated", f"user {app.user}", f"group {app.group}", *["preempting"] * ask.being_preempted]
+        yield app, "placeholder_allocated" if ask.placeholder else "allocated"
+        yield ask.node, "allocated"
+    yield from ((queue, total) for queue in app.queue.lineage for total in totals)
+
+
+def _links(partition: Partition) -> Iterator[Violation]:
+    for key, ask in partition.asks.items():
+        listed = ask.app.waiting if ask.node is None else ask.app.allocations
+        if partition.apps.get(ask.app.id) is not ask.app or listed.get(key) is not ask:
+            yield Violation("application links", f"{key} is not held by a live application")
+        node = ask.node
+        if node is not None and (partition.nodes.get(node.id) is not node or node.allocations.get(key) is not ask):
+            yield Violation("node links", f"{key} is not held by a live node")
+    for app in partition.apps.values():
+        for key in (app.waiting.keys() | app.allocations.keys()) - partition.asks.keys():
+            yield Violation("application links", f"{app.id} holds {key}, which has ended")
+    for node in partition.nodes.values():
+        for key, ask in node.allocations.items():
+            if partition.asks.get(key) is not ask or ask.node is not node:
+                yield Violation("node links", f"{node.id} holds {key}, which is not placed there")
+        if len(node.reservations) > 1 and not all(held.ask.required_node for held in node.reservations.values()):
+            yield Violation("reservations", f"{node.id} is reserved by {', '.join(node.reservations)} at once")
+    for key, reservation in partition.reservations.items():
+        ask, node = reservation.ask, reservation.node
+        if partition.asks.get(key) is not ask or ask.node is not None or partition.nodes.get(node.id) is not node:
+            yield Violation("reservations", f"{node.id} is reserved for {key}, but one has gone or the ask is placed")

@@ -1,0 +1,152 @@
+"""Keeps links and totals in step as things join and leave. Used by the fold, and to load a snapshot.
+
+Each function takes `sign`: 1 to enter something, -1 to undo exactly that.
+"""
+
+from typing import TypeVar
+
+from rota_model.state.application import Application
+from rota_model.state.ask import Ask, Reservation
+from rota_model.state.cluster import Partition
+from rota_model.state.node import Foreign, Node
+from rota_model.state.queue import Queue
+from rota_model.state.resources import Amounts, add, amounts_of, total_of
+from rota_schemas.records import QueueSettings
+
+T = TypeVar("T")
+
+
+def _link(table: dict[str, T], key: str, value: T, sign: int) -> None:
+    if sign > 0:
+        table[key] = value
+    else:
+        del table[key]
+
+
+def queue(partition: Partition, queue: Queue, sign: int) -> None:
+    _link(partition.queues, queue.path, queue, sign)
+    queue.lineage = (queue,)
+    if queue.parent is not None:
+        queue.lineage += queue.parent.lineage
+        _link(queue.parent.children, queue.path, queue, sign)
+        queue.max = queue.settings.max
+
+
+def settings(queue: Queue, new: QueueSettings) -> None:
+    """Change a queue's settings. A limit that is new applies to what is already running."""
+    had_limits = bool(queue.settings.limits)
+    queue.settings = new
+    if queue.parent is not None:
+        queue.max = new.max
+    if had_limits != bool(new.limits):
+        queue.users.clear()
+        queue.groups.clear()
+        for app in queue.apps_below() if new.limits else ():
+            _charge(queue, app, _held_by(app), app.active, 1)
+
+
+def node(partition: Partition, node: Node, sign: int) -> None:
+    _link(partition.nodes, node.id, node, sign)
+    capacity(partition, node, sign)
+
+
+def capacity(partition: Partition, node: Node, sign: int) -> None:
+    add(node.free, node.capacity.items(), sign)
+    add(partition.root.max, node.capacity.items(), sign)
+
+
+def foreign(partition: Partition, pod: Foreign, sign: int) -> None:
+    _link(partition.foreign, pod.key, pod, sign)
+    _link(pod.node.foreign, pod.key, pod, sign)
+    add(pod.node.occupied, pod.shape.amounts, sign)
+    add(pod.node.free, pod.shape.amounts, -sign)
+
+
+def application(partition: Partition, app: Application, sign: int) -> None:
+    _link(partition.apps, app.id, app, sign)
+    _link(app.queue.apps, app.id, app, sign)
+    standing(app, sign)
+
+
+def standing(app: Application, sign: int) -> None:
+    """What an application counts for under maxapplications, and against its user and group."""
+    for queue in app.queue.lineage:
+        queue.counted_apps += sign * app.counted
+        if queue.settings.limits:
+            _charge(queue, app, _held_by(app), app.active, sign)
+
+
+def _held_by(app: Application) -> Amounts:
+    return amounts_of(total_of((app.allocated, app.placeholder_allocated)))
+
+
+def _charge(queue: Queue, app: Application, amounts: Amounts, applications: int, sign: int) -> None:
+    for table, name in ((queue.users, app.user), (queue.groups, app.group)):
+        if name:
+            usage = table[name]
+            add(usage.resource, amounts, sign)
+            usage.applications += sign * applications
+            if not usage.resource and not usage.applications:
+                del table[name]
+
+
+def ask(partition: Partition, ask: Ask, sign: int) -> None:
+    _link(partition.asks, ask.key, ask, sign)
+    if ask.placeholder:
+        groups = ask.app.placeholders
+        _link(groups.setdefault(ask.task_group, {}), ask.key, ask, sign)
+        if not groups[ask.task_group]:
+            del groups[ask.task_group]
+
+
+def waiting(ask: Ask, sign: int) -> None:
+    app, amounts = ask.app, ask.shape.amounts
+    _link(app.waiting, ask.key, ask, sign)
+    add(app.pending, amounts, sign)
+    for queue in app.queue.lineage:
+        add(queue.pending, amounts, sign)
+
+
+def placed(ask: Ask, node: Node, sign: int) -> None:
+    app, amounts = ask.app, ask.shape.amounts
+    _link(app.allocations, ask.key, ask, sign)
+    _link(node.allocations, ask.key, ask, sign)
+    add(app.placeholder_allocated if ask.placeholder else app.allocated, amounts, sign)
+    add(node.allocated, amounts, sign)
+    add(node.free, amounts, -sign)
+    for queue in app.queue.lineage:
+        add(queue.allocated, amounts, sign)
+        if queue.settings.limits:
+            _charge(queue, app, amounts, 0, sign)
+    if ask.release is not None:
+        leaving(ask, sign)
+
+
+def leaving(ask: Ask, sign: int) -> None:
+    if ask.being_preempted:
+        for queue in ask.app.queue.lineage:
+            add(queue.preempting, ask.shape.amounts, sign)
+
+
+def incoming(ask: Ask, sign: int) -> None:
+    """A swap to another node holds its room there at once; the queue stays charged for the placeholder alone."""
+    assert ask.target is not None and ask.replacing is not None
+    _link(ask.target.incoming, ask.key, ask, sign)
+    if ask.target is not ask.replacing.node:
+        add(ask.target.free, ask.shape.amounts, -sign)
+
+
+def reservation(partition: Partition, reservation: Reservation, sign: int) -> None:
+    ask = reservation.ask
+    _link(partition.reservations, ask.key, reservation, sign)
+    _link(reservation.node.reservations, ask.key, reservation, sign)
+    ask.reservation = reservation
+    promise(ask, sign)
+    if sign < 0:
+        ask.reservation = None
+
+
+def promise(ask: Ask, sign: int) -> None:
+    if ask.promised:
+        for queue in ask.app.queue.lineage:
+            add(queue.promised, ask.shape.amounts, sign)

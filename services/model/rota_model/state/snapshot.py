@@ -1,0 +1,152 @@
+"""State to bytes and back. A snapshot is a cache: one of another layout is refused, and the log is replayed.
+
+Only first-hand facts are written, as rows of JSON; links and totals are entered again on loading. Equal states give
+equal bytes.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any, TypeVar
+from zlib import crc32
+
+import orjson
+
+from rota_model.state import ledger
+from rota_model.state.application import Application
+from rota_model.state.ask import NO_CONSTRAINTS, Answers, Ask, Reservation, Shape
+from rota_model.state.cluster import Partition, State
+from rota_model.state.node import Foreign, Node
+from rota_model.state.queue import Queue
+from rota_schemas import events as e
+from rota_schemas.catalog import fingerprint_of, schemas
+from rota_schemas.errors import RotaError
+from rota_schemas.message import Record
+from rota_schemas.records import Constraints, PartitionSettings, QueueSettings, Taint
+
+R = TypeVar("R", bound=Record)
+
+
+class SnapshotError(RotaError):
+    """The snapshot is damaged, or is of another version's layout."""
+
+
+def _names(cls: type, first: str, last: str) -> list[str]:
+    names = [field.name for field in fields(cls)]
+    return names[names.index(first) : names.index(last) + 1]
+
+
+_STATE = _names(State, "log_id", "position")
+_APPLICATION = _names(Application, "id", "set_aside")
+_ASK = _names(Ask, "key", "scale_up_reported")
+_FOREIGN = _names(Foreign, "key", "added_at")
+_REVISION = 1
+"""Raise it when the rows, or the meaning that the fold gives them, change in a way that the field names do not show."""
+
+VERSION = crc32(
+    repr((_REVISION, _STATE, _APPLICATION, _ASK, _FOREIGN, [field.name for field in fields(Answers)])).encode()
+    + b"".join(fingerprint_of(schema) for schema in schemas("events").values())
+)
+
+
+def dump(state: State) -> bytes:
+    shapes: dict[Shape, int] = {}
+    partitions = [_dump_partition(partition, shapes) for partition in state.partitions.values()]
+    return orjson.dumps(
+        {
+            "version": VERSION,
+            "state": attrgetter(*_STATE)(state),
+            "rm": state.rm,
+            "configuration": state.configuration,
+            "sources": state.sources,
+            "shapes": [(s.resource, None if s.constraints is NO_CONSTRAINTS else s.constraints) for s in shapes],
+            "partitions": partitions,
+        },
+        option=orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS,
+        default=lambda record: {field.name: getattr(record, field.name) for field in fields(record)},
+    )
+
+
+def _dump_partition(partition: Partition, shapes: dict[Shape, int]) -> dict[str, Any]:
+    app_row, ask_row, foreign_row = attrgetter(*_APPLICATION), attrgetter(*_ASK), attrgetter(*_FOREIGN)
+    asks = partition.asks.values()
+    return {
+        "partition": (partition.name, partition.settings, partition.created_at),
+        "queues": [(q.path, q.settings, q.idle_since, q.quota_deadline) for q in partition.queues.values()],
+        "nodes": [(n.id, n.capacity, n.attributes, n.taints, n.schedulable) for n in partition.nodes.values()],
+        "apps": [(app.queue.path, app_row(app)) for app in partition.apps.values()],
+        "asks": [
+            (ask.app.id, shapes.setdefault(ask.shape, len(shapes)), ask.node and ask.node.id, ask_row(ask))
+            for ask in asks
+        ],
+        "foreign": [
+            (pod.node.id, shapes.setdefault(pod.shape, len(shapes)), foreign_row(pod))
+            for pod in partition.foreign.values()
+        ],
+        "reservations": [(key, r.node.id, r.reserved_at, r.stale_at) for key, r in partition.reservations.items()],
+        "swaps": [(ask.key, ask.replacing.key, ask.target.id) for ask in asks if ask.replacing and ask.target],
+        "releases": [ask.release for ask in asks if ask.release],
+        "predicates": [
+            (ask.key, ask.question, ask.answers, ask.predicate_failure)
+            for ask in asks
+            if ask.question or ask.answers or ask.predicate_failure
+        ],
+    }
+
+
+def load(data: bytes) -> State:
+    try:
+        document = orjson.loads(data)
+        if document["version"] != VERSION:
+            raise SnapshotError("the snapshot was written by another version of Rota")
+        state = State(*document["state"])
+        state.rm = _optional(e.ResourceManagerRegistered, document["rm"])
+        state.configuration = _optional(e.ConfigurationApplied, document["configuration"])
+        state.sources = {source: (epoch, sequence) for source, (epoch, sequence) in document["sources"].items()}
+        shapes = [state.shape(size, _optional(Constraints, constraints)) for size, constraints in document["shapes"]]
+        for rows in document["partitions"]:
+            partition = _load_partition(rows, shapes.__getitem__)
+            state.partitions[partition.name] = partition
+    except (ValueError, LookupError, TypeError) as error:
+        raise SnapshotError(f"the snapshot is damaged: {error!r}") from error
+    return state
+
+
+def _optional(cls: type[R], record: dict[str, Any] | None) -> R | None:
+    return None if record is None else cls.from_avro(record)
+
+
+def _load_partition(rows: dict[str, Any], shape: Callable[[int], Shape]) -> Partition:
+    name, settings, created_at = rows["partition"]
+    partition = Partition(name, PartitionSettings.from_avro(settings), created_at)
+    nodes, apps, asks = partition.nodes, partition.apps, partition.asks
+    for path, settings, idle_since, deadline in rows["queues"]:
+        parent = partition.queues.get(path.rpartition(".")[0])
+        ledger.queue(partition, Queue(parent, path, QueueSettings.from_avro(settings), idle_since, deadline), 1)
+    for node_id, capacity, attributes, taints, schedulable in rows["nodes"]:
+        ledger.node(partition, Node(node_id, capacity, attributes, list(map(Taint.from_avro, taints)), schedulable), 1)
+    for path, row in rows["apps"]:
+        ledger.application(partition, Application(partition.queues[path], *row), 1)
+    for app_id, shape_number, node_id, row in rows["asks"]:
+        ask = Ask(apps[app_id], shape(shape_number), *row)
+        ledger.ask(partition, ask, 1)
+        if node_id is None:
+            ledger.waiting(ask, 1)
+        else:
+            ask.node = nodes[node_id]
+            ledger.placed(ask, ask.node, 1)
+    for node_id, shape_number, row in rows["foreign"]:
+        ledger.foreign(partition, Foreign(nodes[node_id], shape(shape_number), *row), 1)
+    for key, node_id, reserved_at, stale_at in rows["reservations"]:
+        ledger.reservation(partition, Reservation(asks[key], nodes[node_id], reserved_at, stale_at), 1)
+    for key, placeholder, node_id in rows["swaps"]:
+        asks[key].replacing, asks[key].target = asks[placeholder], nodes[node_id]
+        ledger.incoming(asks[key], 1)
+    for release in map(e.ReleaseRequested.from_avro, rows["releases"]):
+        asks[release.allocationKey].release = release
+        ledger.leaving(asks[release.allocationKey], 1)
+    for key, question, answers, failure in rows["predicates"]:
+        asks[key].question = _optional(e.PredicateAsked, question)
+        asks[key].answers = answers and Answers(**answers)
+        asks[key].predicate_failure = _optional(e.PredicateFailed, failure)
+    return partition
