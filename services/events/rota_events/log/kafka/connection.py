@@ -1,0 +1,107 @@
+"""Makes aiokafka's clients, and puts deadlines and Rota's errors on their calls. Left alone they retry for ever."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, errors
+from aiokafka.abc import AbstractTokenProvider
+
+from rota_events.log.protocol import Fenced, LogUnavailable
+from rota_events.log.security import Mechanism, Security
+from rota_schemas.errors import RotaError
+
+DEADLINE = 15.0
+CLOSE_DEADLINE = 1.0
+
+_REFUSALS = (
+    errors.AuthenticationFailedError,
+    errors.AuthenticationMethodNotSupported,
+    errors.ClusterAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.InvalidSessionTimeoutError,
+    errors.SaslAuthenticationFailed,
+    errors.TopicAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.UnsupportedSaslMechanismError,
+)
+
+
+class _Token(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, security: Security) -> None:
+        self._security = security
+
+    async def token(self) -> str:
+        return self._security.secret()
+
+
+class Connection:
+    def __init__(self, servers: str, security: Security) -> None:
+        self.servers = servers
+        self._security = security
+        self.ssl_context = security.ssl_context()
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that all of aiokafka's clients share."""
+        security = self._security
+        protocol = "SSL" if self.ssl_context else "PLAINTEXT"
+        settings = {
+            "bootstrap_servers": self.servers.split(","),
+            "client_id": "rota",
+            "request_timeout_ms": 10_000,
+            "retry_backoff_ms": 50,
+            "ssl_context": self.ssl_context,
+            "security_protocol": f"SASL_{protocol}" if security.sasl_mechanism else protocol,
+        }
+        if security.sasl_mechanism:
+            secret = security.secret()
+            settings["sasl_mechanism"] = security.sasl_mechanism.value
+            if security.sasl_mechanism is Mechanism.OAUTHBEARER:
+                settings["sasl_oauth_token_provider"] = _Token(security)
+            else:
+                settings |= {"sasl_plain_username": security.sasl_user, "sasl_plain_password": secret}
+        return settings
+
+    @asynccontextmanager
+    async def doing(self, what: str, deadline: float | None = DEADLINE) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(deadline):
+                yield
+        except (errors.ProducerFenced, errors.InvalidProducerEpoch) as error:
+            raise Fenced(f"Kafka at {self.servers}: cannot {what}: another writer has taken over") from error
+        except _REFUSALS as error:
+            raise RotaError(f"Kafka at {self.servers} refuses to {what}: {error}") from error
+        # After a fatal error, aiokafka's transaction calls fail an assertion.
+        except (errors.KafkaError, OSError, AssertionError) as error:
+            cause = str(error) or "no answer in time"
+            raise LogUnavailable(f"Kafka at {self.servers}: cannot {what}: {cause}") from error
+
+    @asynccontextmanager
+    async def consumer(self, **settings: Any) -> AsyncIterator[AIOKafkaConsumer]:
+        shared = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "none"}
+        consumer = AIOKafkaConsumer(**self.settings() | shared | settings)
+        try:
+            async with self.doing("connect"):
+                await consumer.start()
+            yield consumer
+        finally:
+            if not await closed(consumer.stop()):
+                await consumer._client.close()
+
+
+async def closed(closing: Awaitable[None]) -> bool:
+    """Whether a client closed in good time. With the broker gone, closing can hang."""
+    task = asyncio.ensure_future(closing)
+    done, _ = await asyncio.wait([task], timeout=CLOSE_DEADLINE)
+    await halt(task)
+    return bool(done) and not task.cancelled() and task.exception() is None
+
+
+async def halt(task: asyncio.Future[Any]) -> None:
+    """Cancel until it ends: aiokafka's tasks answer a first cancellation by waiting for their retries."""
+    while not task.done():
+        task.cancel()
+        await asyncio.wait([task], timeout=0.01)
+    with suppress(asyncio.CancelledError):
+        task.exception()
