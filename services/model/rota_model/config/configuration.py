@@ -1,0 +1,42 @@
+"""A checked configuration, with every setting resolved."""
+
+from dataclasses import dataclass
+
+from rota_schemas.errors import RotaError
+from rota_schemas.records import PartitionSettings, QueueSettings
+
+BUILT_IN = """\
+partitions:
+  - name: default
+    placementrules:
+      - name: tag
+        value: namespace
+        create: true
+    queues:
+      - name: root
+        submitacl: '*'
+"""
+
+
+class ConfigError(RotaError):
+    """`problems` holds each fault as `file:line: queue: cause; mend`."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = list(problems)
+
+
+@dataclass(frozen=True)
+class PartitionConfig:
+    settings: PartitionSettings
+    queues: dict[str, QueueSettings]
+    """By full path in lower case, parents before their children."""
+
+
+@dataclass(frozen=True)
+class Configuration:
+    text: str
+    """The queues.yaml document itself, without any ConfigMap or Helm values around it."""
+    checksum: str
+    warnings: list[str]
+    partitions: dict[str, PartitionConfig]

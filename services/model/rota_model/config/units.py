@@ -1,0 +1,85 @@
+"""Quantities and durations, spelled as in queues.yaml."""
+
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+
+from rota_schemas.limits import MAX_QUANTITY
+
+SECOND = 1_000_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+MAX_DURATION = 100 * 365 * DAY
+"""Short enough that a deadline made from it still fits 64 bits."""
+
+_DECIMAL = {suffix: 1000**power for power, suffix in enumerate(["k", "M", "G", "T", "P", "E"], 1)}
+_BINARY = {suffix: 1024**power for power, suffix in enumerate(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1)}
+_FACTORS = {"": 1, **_DECIMAL, **_BINARY}
+_QUANTITY = re.compile(r"([0-9]{1,40})\s*([A-Za-z]*)")
+
+_UNITS = {"ns": 1, "us": 1000, "µs": 1000, "μs": 1000, "ms": 1_000_000, "s": SECOND, "m": MINUTE, "h": HOUR}
+_TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})")
+_MAX_DURATION_TEXT = 64
+
+
+def parse_quantity(resource: str, text: str) -> int:
+    """In base units: millicores for vcore, bytes for memory. Raises ValueError with the mend."""
+    match = _QUANTITY.fullmatch(text.strip())
+    if match is None:
+        example = "2 or 1500m" if resource == "vcore" else "8, 1500M or 4Gi"
+        raise ValueError(f"{text[:40]!r} is not a quantity; write a whole number such as {example}")
+    amount, suffix = int(match[1]), match[2]
+    if suffix == "m":
+        if resource != "vcore":
+            raise ValueError(f"only vcore takes the suffix m; write {amount}M or {amount}Mi")
+    elif suffix in _FACTORS:
+        amount *= _FACTORS[suffix] * (1000 if resource == "vcore" else 1)
+    else:
+        raise ValueError(f"unknown suffix {suffix[:40]!r}; use one of{' '.join(_FACTORS)}")
+    if amount > MAX_QUANTITY:
+        raise ValueError(f"{match[0]!r} does not fit 64 bits; lower it")
+    return amount
+
+
+def format_quantity(resource: str, amount: int) -> str:
+    """The shortest exact spelling. Only amounts of bytes take a suffix, so 2000 pods stay 2000."""
+    if resource == "vcore":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if amount == 0 or not is_bytes(resource):
+        return str(amount)
+    return min((f"{amount // size}{suffix}" for suffix, size in _FACTORS.items() if amount % size == 0), key=len)
+
+
+def format_resources(resources: Mapping[str, int]) -> str:
+    """Such as `memory 8Gi, vcore 500m`."""
+    return ", ".join(f"{name} {format_quantity(name, amount)}" for name, amount in sorted(resources.items()))
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def parse_duration(text: str) -> int:
+    """Nanoseconds in a duration such as `90s` or `1h30m`. Raises ValueError with the mend."""
+    terms = text.strip().removeprefix("+")
+    if not terms or len(terms) > _MAX_DURATION_TEXT or _TERM.sub("", terms):
+        raise ValueError(f"{text[:40]!r} is not a duration; write a number and a unit, such as 90s or 1h30m")
+    total = int(sum(Fraction(number) * _UNITS[unit] for number, unit in _TERM.findall(terms)))
+    if total > MAX_DURATION:
+        raise ValueError(f"{terms!r} is over 100 years; shorten it")
+    return total
+
+
+def format_duration(nanoseconds: int) -> str:
+    """For people: the two largest units, such as `4m`, `1h30m` or `2d3h`."""
+    if 0 < nanoseconds < SECOND:
+        return f"{nanoseconds // 1_000_000}ms"
+    units = [("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND)]
+    rest, parts = max(nanoseconds, 0), []
+    for unit, size in [pair for pair in units if pair[1] <= rest][:2]:
+        count, rest = divmod(rest, size)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts) or "0s"
