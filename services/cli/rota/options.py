@@ -1,9 +1,10 @@
-"""The options that commands share, and the way that a command runs as a service."""
+"""The options that commands share, and the ways that commands run on a log."""
 
 import asyncio
 import functools
 import inspect
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import Annotated, Any
 
 import typer
 
-from rota.output import LogFormat, LogLevel, set_up_logging
-from rota_events.log import LogAddress, Security
-from rota_events.log.security import SECRET_VARIABLE, Mechanism
+from rota.output import LogFormat, LogLevel, message_line, set_up_logging
+from rota_events.log import LogAddress, Security, Topic
+from rota_events.log.security import SECRET_VARIABLE, Mechanism, read_secret
 from rota_schemas.errors import RotaError
+
+TOKEN_VARIABLE = "ROTA_TOKEN"
 
 
 def option(flag: str, help: str, **settings: Any) -> Any:
@@ -25,6 +28,10 @@ def option(flag: str, help: str, **settings: Any) -> Any:
 
 Json = Annotated[bool, option("--json", "Print JSON, one object a line.")]
 Follow = Annotated[bool, option("--follow", "Keep printing as more is written.")]
+Host = Annotated[str, option("--host", "The address to listen on; 0.0.0.0 opens it to the network.")]
+TokenFile = Annotated[
+    Path | None, option("--token-file", f"Holds a bearer token that HTTP requests must carry. Or set {TOKEN_VARIABLE}.")
+]
 
 _log = functools.partial(option, rich_help_panel="The log")
 _security = functools.partial(option, rich_help_panel="Kafka security")
@@ -79,6 +86,10 @@ def with_log(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def http_token(file: Path | None) -> str | None:
+    return read_secret(file, TOKEN_VARIABLE)
+
+
 def run_service(service: Coroutine[Any, Any, object]) -> None:
     """Run until it returns. SIGTERM or SIGINT cancels it, which is a clean stop."""
 
@@ -90,3 +101,14 @@ def run_service(service: Coroutine[Any, Any, object]) -> None:
             await task
 
     asyncio.run(until_signalled())
+
+
+def print_topic(address: LogAddress, topic: Topic, follow: bool, as_json: bool) -> None:
+    async def read() -> None:
+        async with address.open(create=follow, wait=follow) as journal:
+            async for batch in journal.messages(topic, follow=follow):
+                for _, message in batch:
+                    message_line(message, as_json)
+                sys.stdout.flush()
+
+    (run_service if follow else asyncio.run)(read())

@@ -14,7 +14,9 @@ from rich.cells import cell_len
 
 from rota_schemas.codec import Message
 from rota_schemas.jsonform import to_json
+from rota_schemas.records import DeadLetter
 
+_SHOWN_BYTES = 32
 # Control characters, and those that break a line or reverse the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -58,6 +60,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         line("  ".join(padded).rstrip())
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def timestamp(nanoseconds: int) -> str:
     moment = datetime.fromtimestamp(nanoseconds // 1_000_000 / 1000, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -70,6 +76,8 @@ def message_line(message: Message, as_json: bool) -> None:
         return
     fields = orjson.loads(to_json(message))
     lead = [fields.pop("type")]
+    if isinstance(message, DeadLetter):
+        fields["value"] = message.value[:_SHOWN_BYTES].hex() + "..." * (len(message.value) > _SHOWN_BYTES)
     if "time" in fields:
         lead.insert(0, timestamp(fields.pop("time")))
     if "seq" in fields:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from rota_schemas.errors import RotaError
 
 DAY = 24 * 60 * 60
+MAX_RECORD_BYTES = 1_040_000  # with its key and headers, within Kafka's default of 1 MiB
 
 
 class Topic(StrEnum):

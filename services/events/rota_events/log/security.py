@@ -11,6 +11,21 @@ from rota_schemas.errors import RotaError
 SECRET_VARIABLE = "ROTA_SASL_SECRET"
 
 
+def read_secret(file: Path | None, variable: str) -> str | None:
+    """From the file if one is named, else from the variable. Never from a flag, which any user can see."""
+    if file is None:
+        return os.environ.get(variable) or None
+    try:
+        secret = file.read_text("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise RotaError(f"{file}: cannot read the secret: {error.strerror}") from None
+    except UnicodeError:  # its message would quote the secret
+        raise RotaError(f"{file}: the secret is not UTF-8 text") from None
+    if not secret:
+        raise RotaError(f"{file}: the file is empty, and should hold the secret")
+    return secret
+
+
 class Mechanism(StrEnum):
     PLAIN = "PLAIN"
     SCRAM_SHA_256 = "SCRAM-SHA-256"
@@ -56,11 +71,7 @@ class Security:
 
     def secret(self) -> str:
         """The password or token. The file is read each time, so that it can be rotated."""
-        try:
-            file = self.sasl_secret_file
-            secret = file.read_text("utf-8-sig").rstrip("\r\n") if file else os.environ.get(SECRET_VARIABLE)
-        except (OSError, UnicodeError) as error:
-            raise RotaError(f"{file}: cannot read the SASL secret ({type(error).__name__})") from None
+        secret = read_secret(self.sasl_secret_file, SECRET_VARIABLE)
         if not secret:
             raise RotaError(f"SASL needs a password or token: give --sasl-secret-file, or set {SECRET_VARIABLE}")
         return secret
