@@ -1,0 +1,109 @@
+"""A scenario's steps as the entries that a shim would send."""
+
+from dataclasses import replace
+
+from rota_schemas.records import (
+    AddApplicationRequest,
+    Allocation,
+    AllocationRelease,
+    Constraints,
+    NodeInfo,
+    PreemptionPolicy,
+    UserGroupInformation,
+)
+from rota_simulator.scenario import format as steps
+
+
+def new_nodes(step: steps.NewNode) -> list[NodeInfo]:
+    return [
+        NodeInfo(
+            nodeID=node_id,
+            action="CREATE_DRAIN" if step.drained else "CREATE",
+            schedulableResource=step.resources,
+            attributes=_node_labels(node_id, step.labels),
+            taints=step.taints,
+        )
+        for node_id in step.names(step.id)
+    ]
+
+
+def changed_node(step: steps.NodeChange) -> NodeInfo:
+    labels = None if step.labels is None else _node_labels(step.id, step.labels)
+    return NodeInfo(
+        nodeID=step.id, action="UPDATE", schedulableResource=step.resources, attributes=labels, taints=step.taints
+    )
+
+
+def _node_labels(node_id: str, labels: dict[str, str]) -> dict[str, str]:
+    return {"kubernetes.io/hostname": node_id} | labels
+
+
+def applications(step: steps.App) -> list[AddApplicationRequest]:
+    gang = step.gang
+    return [
+        AddApplicationRequest(
+            applicationID=app_id,
+            queueName=step.queue,
+            ugi=UserGroupInformation(user=step.user, groups=[step.user] if step.groups is None else step.groups),
+            tags=step.tags,
+            placeholderAsk=gang.resources if gang else {},
+            gangSchedulingStyle=gang.style if gang else "",
+            executionTimeoutMilliSeconds=gang.timeout // 1_000_000 if gang else 0,
+        )
+        for app_id in step.names(step.id)
+    ]
+
+
+def asks(step: steps.Ask) -> list[Allocation]:
+    constraints = step.constraints
+    if step.avoidNodes:
+        constraints = replace(constraints or Constraints(), avoidNodes=step.avoidNodes)
+    required = {"yunikorn.apache.org/requiredNode": step.requiredNode} if step.requiredNode else {}
+    return [
+        Allocation(
+            allocationKey=key,
+            applicationID=step.app,
+            nodeID=step.node,
+            resourcePerAlloc=step.resources,
+            allocationTags=_pod_tags(step) | required,
+            priority=step.priority,
+            taskGroupName=step.taskGroup,
+            placeholder=step.placeholder,
+            originator=step.originator,
+            preemptionPolicy=PreemptionPolicy(
+                allowPreemptSelf=step.allowPreemptSelf, allowPreemptOther=step.allowPreemptOther
+            ),
+            constraints=constraints,
+            askPredicates=step.shimRefuses is not None,
+            hold=step.hold,
+        )
+        for key in step.names(step.key)
+    ]
+
+
+def foreign_pods(step: steps.Foreign) -> list[Allocation]:
+    return [
+        Allocation(
+            allocationKey=key,
+            nodeID=step.node,
+            resourcePerAlloc=step.resources,
+            allocationTags=_pod_tags(step) | {"foreign": step.kind, "yunikorn.apache.org/podName": step.name or key},
+            constraints=step.constraints,
+        )
+        for key in step.names(step.key)
+    ]
+
+
+def releases(step: steps.Release) -> list[AllocationRelease]:
+    return [
+        AllocationRelease(allocationKey=key, applicationID=step.app, terminationType=step.type)
+        for key in step.names(step.key)
+    ]
+
+
+def _pod_tags(step: steps.Pod) -> dict[str, str]:
+    return (
+        {"kubernetes.io/meta/namespace": step.namespace or "default"}
+        | {f"kubernetes.io/label/{key}": value for key, value in step.labels.items()}
+        | {f"kubernetes.io/namespace-label/{key}": value for key, value in step.namespaceLabels.items()}
+    )

@@ -1,0 +1,29 @@
+about: A stale reservation does not yield to a lower priority, even with lower-or-equal.
+config:
+  partitions:
+    - name: default
+      queues:
+        - name: root
+          submitacl: "*"
+          properties: {reservation.cancel.priority: lower-or-equal}
+          queues:
+            - {name: prod, resources: {guaranteed: {vcore: 4}}}
+            - name: batch
+            - name: wide
+steps:
+  - node: {id: large, resources: {vcore: 8}}
+  - node: {id: small, count: 2, resources: {vcore: 3}}
+  - app: {id: batch, queue: root.batch}
+  - ask: {app: batch, key: run, count: 4, resources: {vcore: 2}, node: large}
+  - app: {id: wide, queue: root.wide}
+  - ask: {app: wide, key: wide, resources: {vcore: 6}, priority: 11}
+  - wait: 10s
+  - app: {id: urgent, queue: root.prod}
+  - ask: {app: urgent, key: urgent, resources: {vcore: 4}, priority: 10}
+  - wait: 59m
+  - expect: &kept
+      apps: {urgent: {allocated: 0, pending: 1}}
+      nodes: {large: {reservations: [wide]}}
+      released: {batch: {}}
+  - wait: 2m
+  - expect: *kept

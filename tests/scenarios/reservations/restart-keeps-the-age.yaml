@@ -1,0 +1,33 @@
+about: A restart at minute 59 leaves one minute to go.
+config:
+  partitions:
+    - name: default
+      queues:
+        - name: root
+          submitacl: "*"
+          queues:
+            - {name: prod, resources: {guaranteed: {vcore: 4}}}
+            - name: batch
+            - name: wide
+steps:
+  - node: {id: large, resources: {vcore: 8}}
+  - node: {id: small, count: 2, resources: {vcore: 3}}
+  - app: {id: batch, queue: root.batch}
+  - ask: {app: batch, key: run, count: 4, resources: {vcore: 2}, node: large}
+  - app: {id: wide, queue: root.wide}
+  - ask: {app: wide, key: wide, resources: {vcore: 6}}
+  - wait: 10s
+  - app: {id: urgent, queue: root.prod}
+  - ask: {app: urgent, key: urgent, resources: {vcore: 4}, priority: 10}
+  - wait: 59m
+  - expect: &kept
+      apps: {urgent: {allocated: 0, pending: 1}}
+      nodes: {large: {reservations: [wide]}}
+      released: {batch: {}}
+  - restart: core
+  - wait: 30s
+  - expect: *kept
+  - wait: 30s
+  - expect:
+      apps: {urgent: {nodes: {large: 1}}, batch: {allocatedKeys: [run-1, run-2]}, wide: {pending: 1}}
+      released: {batch: {PREEMPTED_BY_SCHEDULER: 2}}
