@@ -10,14 +10,7 @@ from rota_events.log import Fenced, OutOfRange, Topic
 from rota_events.log.protocol import Record
 from rota_schemas.errors import RotaError
 from tests.support.kafka import fresh_address
-
-
-def records(*values):
-    return [Record("Test", b"key", value) for value in values]
-
-
-async def values(journal, topic, offset=None):
-    return [record.value async for batch in journal.records(topic, offset) for record in batch]
+from tests.support.messages import records, values
 
 
 async def is_pending(awaitable, seconds):
@@ -25,12 +18,6 @@ async def is_pending(awaitable, seconds):
     done, _ = await asyncio.wait([task], timeout=seconds)
     task.cancel()
     return not done
-
-
-@pytest.fixture
-async def journal(address):
-    async with address.open() as journal:
-        yield journal
 
 
 async def test_records_come_back_in_order_with_their_keys(journal):

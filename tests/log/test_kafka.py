@@ -11,8 +11,8 @@ from rota_events.log import LogAddress, LogUnavailable, Topic
 from rota_events.log.kafka import producer
 from rota_events.log.kafka.election import Assignor
 from rota_schemas.errors import RotaError
-from tests.log.test_contract import records, values
 from tests.support.kafka import fresh_address
+from tests.support.messages import records, values
 from tests.support.processes import free_port
 
 

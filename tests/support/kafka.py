@@ -131,3 +131,9 @@ def fresh_address(directory, servers=None):
 def address(request, tmp_path):
     """An empty log, once on each back end."""
     return fresh_address(tmp_path / "data", request.getfixturevalue("kafka") if request.param == "kafka" else None)
+
+
+@pytest.fixture
+async def journal(address):
+    async with address.open() as opened:
+        yield opened

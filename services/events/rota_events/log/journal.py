@@ -198,6 +198,9 @@ class Journal:
         """Batches of whole turns. Raises DamagedLog at a hole or an unreadable event, after the turns before it."""
         seq = after.seq
         events: list[Event] = []
+        began_at = 0
+        # A fetch may run on into a later turn and stop part-way. No commit ends within one.
+        committed = 0 if follow else (await self.log.bounds(Topic.EVENTS)).end
         try:
             async with aclosing(self._decoded(Topic.EVENTS, after.offset, follow)) as batches:
                 async for batch in batches:
@@ -209,6 +212,8 @@ class Journal:
                         if type(event) not in _EVENT_TYPES or event.seq != seq:
                             fault = _fault(message, record.offset, seq)
                             break
+                        if not events:
+                            began_at = record.offset
                         events.append(event)
                         if type(event) is TurnClosed:
                             turns.append(Turn(events, Cursor(record.offset + 1, seq)))
@@ -219,6 +224,8 @@ class Journal:
                         raise fault
         except OutOfRange as error:
             raise DamagedLog(f"{error}: the events after seq {seq} are gone; restore a backup") from error
+        if events and began_at < committed:
+            raise DamagedLog(f"events: the turn from seq {events[0].seq} has no end; restore a backup")
 
 
 def _fault(found: Message | DecodeError, offset: int, seq: int) -> DamagedLog:

@@ -118,6 +118,7 @@ def _release_requested(state: State, event: e.ReleaseRequested) -> None:
         ledger.promise(heir, -1)
         heir.triggered_preemption = True
         heir.victims_left += 1
+        heir.answers = None  # they were given with the victims in place
         ledger.promise(heir, 1)
 
 

@@ -1,12 +1,14 @@
 """Makes aiokafka's clients, and puts deadlines and Rota's errors on their calls. Left alone they retry for ever."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, errors
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.conn import collect_hosts, create_conn
 
 from rota_events.log.protocol import Fenced, LogUnavailable
 from rota_events.log.security import Mechanism, Security
@@ -25,6 +27,7 @@ _REFUSALS = (
     errors.TopicAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
     errors.UnsupportedSaslMechanismError,
+    ssl.SSLCertVerificationError,
 )
 
 
@@ -40,18 +43,18 @@ class Connection:
     def __init__(self, servers: str, security: Security) -> None:
         self.servers = servers
         self._security = security
-        self.ssl_context = security.ssl_context()
+        self._ssl_context = security.ssl_context()
 
     def settings(self) -> dict[str, Any]:
         """The arguments that all of aiokafka's clients share."""
         security = self._security
-        protocol = "SSL" if self.ssl_context else "PLAINTEXT"
+        protocol = "SSL" if self._ssl_context else "PLAINTEXT"
         settings = {
             "bootstrap_servers": self.servers.split(","),
             "client_id": "rota",
             "request_timeout_ms": 10_000,
             "retry_backoff_ms": 50,
-            "ssl_context": self.ssl_context,
+            "ssl_context": self._ssl_context,
             "security_protocol": f"SASL_{protocol}" if security.sasl_mechanism else protocol,
         }
         if security.sasl_mechanism:
@@ -62,6 +65,16 @@ class Connection:
             else:
                 settings |= {"sasl_plain_username": security.sasl_user, "sasl_plain_password": secret}
         return settings
+
+    async def raise_the_cause(self) -> None:
+        """aiokafka says only "unable to bootstrap". Connecting by hand tells a wrong password from an outage."""
+        settings = self.settings()
+        host, port, _ = collect_hosts(settings.pop("bootstrap_servers"))[0]
+        del settings["retry_backoff_ms"]
+        try:
+            (await create_conn(host, port, **settings)).close()
+        except errors.KafkaConnectionError as error:
+            raise OSError("it closed the connection; check the --tls and --sasl options") from error
 
     @asynccontextmanager
     async def doing(self, what: str, deadline: float | None = DEADLINE) -> AsyncIterator[None]:

@@ -55,7 +55,11 @@ async def _admin(connection: Connection) -> AsyncIterator[AIOKafkaAdminClient]:
     admin = AIOKafkaAdminClient(**connection.settings())
     try:
         async with connection.doing("open the log"):
-            await admin.start()
+            try:
+                await admin.start()
+            except errors.KafkaConnectionError:
+                await connection.raise_the_cause()
+                raise
             yield admin
     finally:
         await closed(admin.close())

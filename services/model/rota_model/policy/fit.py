@@ -1,0 +1,48 @@
+"""Whether one ask may use one node, room aside: declared constraints, failed binds, and what the shim has said."""
+
+from collections.abc import Collection
+
+from rota_model.policy.constraints import unsuitable
+from rota_model.policy.neighbours import Neighbours
+from rota_model.state import Ask, Node
+from rota_model.state.ask import Answers
+
+NOT_FEASIBLE = "node(s) were ruled out by the pre-filter"
+
+
+def current_answers(ask: Ask, now: int) -> Answers | None:
+    return ask.answers if ask.answers is not None and now < ask.answers.expires_at else None
+
+
+class Fit:
+    """Good until the state next changes."""
+
+    __slots__ = ("_feasible", "answers", "ask", "company", "now")
+
+    def __init__(self, ask: Ask, neighbours: Neighbours, now: int) -> None:
+        self.ask, self.now = ask, now
+        self.company = neighbours.of(ask)
+        self.answers = current_answers(ask, now)
+        self._feasible = set(self.answers.feasible) if self.answers else None
+
+    def avoids(self, node: Node) -> bool:
+        """Whether a bind failed there lately."""
+        return self.ask.avoided is not None and self.now < self.ask.avoided.get(node.id, 0)
+
+    def declared(self, node: Node, gone: Collection[str] = ()) -> str:
+        """The first declared constraint that fails once the pods in `gone` have left; empty if none does."""
+        return unsuitable(self.ask.shape.constraints, node) or (self.company.objection(node, gone) if self.company else "")
+
+    def refusals(self, node: Node, *, preempting: bool = False) -> list[str]:
+        """What the shim has said against the node. Empty also if it has not been asked."""
+        answers = self.answers
+        if answers is None:
+            return []
+        if answers.failure:
+            return [answers.failure]
+        if self._feasible and node.id not in self._feasible:
+            return [NOT_FEASIBLE]
+        return (answers.refused_preempting if preempting else answers.refused).get(node.id, [])
+
+    def allows(self, node: Node, gone: Collection[str] = (), *, preempting: bool = False) -> bool:
+        return not (self.avoids(node) or self.refusals(node, preempting=preempting) or self.declared(node, gone))

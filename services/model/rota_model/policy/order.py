@@ -1,0 +1,103 @@
+"""Who goes first. Every key is a total order, lowest first, so a decision never depends on how things were stored."""
+
+from typing import Any
+
+from rota_model.state import Application, Ask, Node, Queue
+from rota_model.state.resources import Amounts
+from rota_schemas.records import PartitionSettings
+
+Key = tuple[Any, ...]
+
+MIN_PRIORITY, MAX_PRIORITY = -(2**31), 2**31 - 1
+
+
+def application_priority(app: Application) -> int | None:
+    """That of its highest waiting ask; None if nothing waits."""
+    return max((ask.priority for ask in app.waiting.values()), default=None)
+
+
+def queue_priority(queue: Queue) -> int | None:
+    """The highest among its applications and children, as its parent sees it; None if nothing waits."""
+    inside = [*map(application_priority, queue.apps.values()), *map(queue_priority, queue.children.values())]
+    return seen_from_outside(queue, max((found for found in inside if found is not None), default=None))
+
+
+def seen_from_outside(queue: Queue, highest: int | None) -> int | None:
+    """A priority fence hides what is inside it, and shows only its offset."""
+    if highest is None:
+        return None
+    settings = queue.settings
+    if settings.priorityFence:
+        return settings.priorityOffset
+    return max(MIN_PRIORITY, min(MAX_PRIORITY, highest + settings.priorityOffset))
+
+
+def share(queue: Queue) -> float:
+    """Its most used type, as a fraction of its guarantee or, for want of one, of the nearest maximum."""
+    guaranteed, largest = queue.settings.guaranteed, 0.0
+    for name, used in queue.allocated.items():
+        due = guaranteed.get(name)
+        if due is None:
+            for above in queue.lineage:
+                if name in above.max:
+                    due = above.max[name]
+                    break
+            else:
+                continue
+        fraction = used / due if due else 1.0
+        if fraction > largest:
+            largest = fraction
+    return largest
+
+
+def queue_key(queue: Queue, priority: int) -> Key:
+    """Among siblings. A queue with more pending in every type has the larger sum, so that order is kept."""
+    assert queue.parent is not None
+    if queue.parent.settings.prioritySort:
+        return (-priority, share(queue), -sum(queue.pending.values()), queue.path)
+    return (share(queue), -priority, -sum(queue.pending.values()), queue.path)
+
+
+def application_key(app: Application, priority: int) -> Key:
+    settings = app.queue.settings
+    standing: Any = app.submitted_at
+    if settings.sortPolicy == "fair":
+        due = settings.guaranteed
+        standing = sorted((used / (due.get(name) or 1) for name, used in app.allocated.items()), reverse=True)
+    elif not settings.prioritySort:
+        return (app.submitted_at, app.seq)
+    if settings.prioritySort:
+        return (-priority, standing, app.submitted_at, app.seq)
+    return (standing, -priority, app.submitted_at, app.seq)
+
+
+def ask_key(ask: Ask) -> Key:
+    return (-ask.priority, ask.created_at, ask.seq)
+
+
+def utilisation(node: Node, weights: dict[str, float]) -> float:
+    used = total = 0.0
+    for name, weight in weights.items():
+        if capacity := node.capacity.get(name):
+            used += weight * (1 - node.free.get(name, 0) / capacity)
+            total += weight
+    return used / total if total else 0.0
+
+
+def node_key(node: Node, settings: PartitionSettings) -> tuple[float, str]:
+    used = utilisation(node, settings.resourceWeights)
+    return (1 - used if settings.nodeSortPolicy == "binpacking" else used, node.id)
+
+
+def reservation_key(node: Node, amounts: Amounts, settings: PartitionSettings) -> Key:
+    """A reservation idles what its ask does not need, so the node with the least surplus is reserved first."""
+    surplus, wanted = 0.0, dict(amounts)
+    for name, free in sorted(node.free.items()):
+        if free > 0:
+            surplus += max(0, free - wanted.get(name, 0)) / free
+    return (surplus, *node_key(node, settings))
+
+
+def victim_key(ask: Ask) -> Key:
+    """Between queues: those that allow it before those that opted out, originators last, then newest first."""
+    return (not ask.allow_preempt_self, ask.originator, -ask.created_at, -ask.seq)

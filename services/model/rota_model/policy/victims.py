@@ -1,0 +1,187 @@
+"""Whom an ask preempts to reach its queue's guarantee, on a given node."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rota_model.policy import guarantees
+from rota_model.policy.fit import Fit
+from rota_model.policy.order import Key, victim_key
+from rota_model.state import Ask, Node, Queue, Shape
+from rota_model.state.resources import Resource, add, fits, shortfall
+
+
+class Plan(NamedTuple):
+    node: Node
+    victims: list[Ask]
+    """On the node, in the order taken."""
+    elsewhere: list[Ask]
+    """On any node, to free quota under a maximum."""
+    rank: Key
+
+
+def may_be_victim(allocation: Ask, ask: Ask) -> bool:
+    """It shares a type with the ask, is not tied to its node, and is not leaving already."""
+    if allocation.release is not None or allocation.required_node:
+        return False
+    return not allocation.shape.resource.keys().isdisjoint(ask.shape.resource)
+
+
+def fits_without(ask: Ask, node: Node, victims: Iterable[Ask]) -> bool:
+    return fits(ask.shape.amounts, room_without(node, victims))
+
+
+def room_without(node: Node, victims: Iterable[Ask]) -> Resource:
+    room = dict(node.free)
+    for victim in victims:
+        add(room, victim.shape.amounts)
+    return room
+
+
+def helps(victim: Ask, node: Node, fit: Fit, taken: list[Ask]) -> bool:
+    """Whether its going lessens the node's shortfall, frees a port, or ends an anti-affinity or a skew."""
+    if not shortfall(fit.ask.shape.amounts, room_without(node, taken)).keys().isdisjoint(victim.shape.resource):
+        return True
+    company = fit.company
+    return company is not None and company.is_hindered_by(victim, node) and not clears(node, fit, taken)
+
+
+def clears(node: Node, fit: Fit, victims: list[Ask]) -> bool:
+    """Whether the ask could run on the node once these have gone."""
+    if not fits_without(fit.ask, node, victims):
+        return False
+    return fit.company is None or not fit.company.objection(node, {victim.key for victim in victims})
+
+
+def hindrances_first(candidates: list[Ask], node: Node, fit: Fit) -> list[Ask]:
+    """Those in the ask's way have to go in any case; those that it wants to be near go last."""
+    company = fit.company
+    if company is None:
+        return candidates
+    hindered = bool(company.objection(node))
+    return sorted(
+        candidates, key=lambda v: (not (hindered and company.is_hindered_by(v, node)), company.is_attracted_by(v, node))
+    )
+
+
+def only_those_needed(node: Node, fit: Fit, victims: list[Ask]) -> list[Ask]:
+    """A later, larger victim can make an earlier one needless."""
+    for victim in reversed(victims[:-1]):
+        rest = [other for other in victims if other is not victim]
+        if clears(node, fit, rest):
+            victims = rest
+    return victims
+
+
+class Preemptor:
+    """One ask's search for victims. Good until the state next changes."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.ask = fit, fit.ask
+        self.tally = guarantees.Tally(self.ask)
+        self.scope = guarantees.scope(self.ask)
+        self.cutoffs: dict[Queue, int] = {
+            leaf: cutoff
+            for leaf, cutoff in guarantees.priority_cutoffs(self.ask, self.scope)
+            if self.tally.may_take(leaf, ()) and self._has_one_to_give(leaf, cutoff)
+        }
+        """The queues that have something to give, each with the highest priority that may be taken."""
+        self._needs_quota = any(self.tally.over_maximum())
+
+    def _has_one_to_give(self, leaf: Queue, cutoff: int) -> bool:
+        """A queue just over its guarantee often has not, and knowing so here saves a look at every node."""
+        tried: set[Shape] = set()
+        for app in leaf.apps.values():
+            for victim in app.allocations.values():
+                if victim.shape not in tried and victim.priority <= cutoff and may_be_victim(victim, self.ask):
+                    if self.tally.may_take(leaf, victim.shape.amounts):
+                        return True
+                    tried.add(victim.shape)
+        return False
+
+    def eligible(self, allocations: Iterable[Ask]) -> list[Ask]:
+        cutoffs, ask = self.cutoffs, self.ask
+        return [
+            victim
+            for victim in allocations
+            if (cutoff := cutoffs.get(victim.app.queue)) is not None
+            and victim.priority <= cutoff
+            and may_be_victim(victim, ask)
+        ]
+
+    def candidates(self, node: Node) -> list[Ask]:
+        return hindrances_first(sorted(self.eligible(node.allocations.values()), key=victim_key), node, self.fit)
+
+    def plan(self, node: Node) -> Plan | None:
+        """The victims that make room on this node, or None if guarantees allow none that do."""
+        candidates = self.candidates(node)
+        victims: list[Ask] = []
+        self.tally.clear()
+        cleared = clears(node, self.fit, victims)
+        for victim in candidates:
+            if cleared:
+                break
+            if helps(victim, node, self.fit, victims) and self.tally.may_take(victim.app.queue, victim.shape.amounts):
+                self.tally.take(victim)
+                if not self.tally.within_entitlement():
+                    return None
+                victims.append(victim)
+                cleared = clears(node, self.fit, victims)
+        if not cleared:
+            return None
+        victims = only_those_needed(node, self.fit, victims)
+        opted_out = any(not victim.allow_preempt_self for victim in victims)
+        originator = any(victim.originator for victim in victims)
+        # An ask that preempts for quota goes where its victims are, as in YuniKorn.
+        return Plan(node, victims, [], (self._needs_quota and not candidates, opted_out, originator, len(victims), node.id))
+
+    def allowed(self, victims: list[Ask]) -> bool:
+        """Whether guarantees let all of these go. It leaves them in the tally."""
+        self.tally.clear()
+        for victim in victims:
+            if not self.tally.may_take(victim.app.queue, victim.shape.amounts):
+                return False
+            self.tally.take(victim)
+        return True
+
+    def further(self, plan: Plan) -> list[Ask]:
+        """More that could go from the node, should the shim's predicates need them to."""
+        self.allowed(plan.victims)
+        more: list[Ask] = []
+        for victim in self.candidates(plan.node):
+            if victim not in plan.victims and self.tally.may_take(victim.app.queue, victim.shape.amounts):
+                self.tally.take(victim)
+                more.append(victim)
+        return more
+
+    def complete(self, plan: Plan) -> Plan | None:
+        """Add the victims that free quota. None unless the ask is then sure of both its headroom and its guarantee."""
+        if not self.allowed(plan.victims):
+            return None
+        elsewhere = self._free_quota(plan.victims) if any(self.tally.over_maximum()) else []
+        if any(self.tally.over_maximum()) or not self.tally.entitled():
+            return None
+        return plan._replace(elsewhere=elsewhere)
+
+    def _free_quota(self, taken: list[Ask]) -> list[Ask]:
+        tally = self.tally
+        everywhere = (ask for leaf in self.cutoffs for app in leaf.apps.values() for ask in app.allocations.values())
+        more: list[Ask] = []
+        short = list(tally.over_maximum())
+        for victim in sorted(self.eligible(everywhere), key=victim_key):
+            queue = victim.app.queue
+            useful = any(name in victim.resource and full in queue.lineage for full, name in short)
+            if useful and victim not in taken and tally.may_take(queue, victim.shape.amounts):
+                tally.take(victim)
+                if not tally.within_entitlement():
+                    tally.take(victim, -1)
+                    break
+                more.append(victim)
+                if not (short := list(tally.over_maximum())):
+                    break
+        for victim in reversed(more[:-1]):
+            tally.take(victim, -1)
+            if any(tally.over_maximum()):
+                tally.take(victim)
+            else:
+                more.remove(victim)
+        return more

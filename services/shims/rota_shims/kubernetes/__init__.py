@@ -1,0 +1,1 @@
+"""The Kubernetes shim and its admission webhook."""

@@ -1,0 +1,98 @@
+"""Brokers are killed under load. Services wait, say so, and go on by themselves."""
+
+import asyncio
+from contextlib import ExitStack
+
+import pytest
+from aiokafka.admin import AIOKafkaAdminClient
+
+from deploy.kafka import broker as jars
+from tests.support.kafka import Broker, fresh_address
+from tests.support.processes import eventually, free_port, http_get
+
+
+async def status_of(port, path):
+    return (await asyncio.to_thread(http_get, port, path))[0]
+
+
+async def is_ready(port):
+    return await status_of(port, "/readyz") == 200
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    "outage_ends_at", ["waiting for Kafka", pytest.param("dropping the state", marks=pytest.mark.long)]
+)
+async def test_the_broker_dies_in_mid_commit_and_returns(tmp_path, start_core, under_load, outage_ends_at):
+    port = free_port()
+    broker = Broker(tmp_path / "broker")
+    address = fresh_address(tmp_path, broker.servers)
+    core = await start_core(address, "waiting for Kafka", "--port", port)
+    assert (await status_of(port, "/healthz"), await status_of(port, "/readyz")) == (200, 503)
+    with broker:
+        async with under_load(address):
+            assert await is_ready(port)
+            before = len(core.output)
+            broker.kill()
+            await eventually(lambda: all(words in core.output[before:] for words in (outage_ends_at, "waiting for")))
+            assert (await status_of(port, "/healthz"), await status_of(port, "/readyz")) == (200, 503)
+            await asyncio.to_thread(broker.start)
+            await eventually(lambda: is_ready(port), timeout=120)
+    assert await asyncio.to_thread(core.stop) == 0  # with the broker gone again
+    assert "Traceback" not in core.output
+
+
+def three_brokers(directory):
+    controllers = {node: free_port() for node in (1, 2, 3)}
+    shared = {
+        "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{port}" for node, port in controllers.items()),
+        "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
+        "transaction.state.log.min.isr": 2,
+    }
+    cluster_id, brokers = jars.new_cluster_id(), {}
+    for node, controller_port in controllers.items():
+        port = free_port()
+        settings = jars.properties(port, controller_port) | shared | {"node.id": node}
+        brokers[node] = Broker(directory / str(node), port, settings, cluster_id)
+    return brokers
+
+
+async def layout(address):
+    """The number of live brokers, and the events' partition if there is one."""
+    admin = AIOKafkaAdminClient(bootstrap_servers=address.kafka)
+    await admin.start()
+    try:
+        (topic,) = await admin.describe_topics([f"rota.{address.cluster}.events"])
+        return len((await admin.describe_cluster())["brokers"]), next(iter(topic["partitions"]), None)
+    finally:
+        await admin.close()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1200)
+async def test_each_broker_of_three_is_lost_in_turn(tmp_path, start_core, under_load):
+    """Among them they lead the topics, coordinate the transactions and the election, and control the cluster."""
+    brokers = three_brokers(tmp_path)
+    address = fresh_address(tmp_path, ",".join(each.servers for each in brokers.values()))
+
+    async def whole():
+        count, events = await layout(address)
+        return count == 3 and (events is None or len(events["isr"]) == 3)
+
+    with ExitStack() as stack:
+        for each in brokers.values():
+            each.launch()
+            stack.callback(each.kill)
+        for each in brokers.values():
+            each.wait_until_listening()
+        await eventually(whole)
+        core = await start_core(address, "leading")
+        await start_core(address, "standing by")
+        assert "weak replication" not in core.output
+        async with under_load(address) as load:
+            for lost in brokers.values():
+                lost.kill()
+                await load.goes_on()
+                await asyncio.to_thread(lost.start)
+                await eventually(whole, timeout=120)

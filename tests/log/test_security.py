@@ -1,0 +1,197 @@
+"""TLS, client certificates, SASL and the ACLs of docs/security.md, on a broker that enforces them."""
+
+import asyncio
+import base64
+import json
+import subprocess
+import time
+from dataclasses import replace
+
+import pytest
+from aiokafka import AIOKafkaClient
+from aiokafka.protocol.admin import CreateAclsRequest
+
+from deploy.kafka import broker
+from rota_core.service import Core, Settings
+from rota_events.log import LogAddress, LogUnavailable, Security, Topic
+from rota_events.log.security import Mechanism
+from rota_schemas.errors import RotaError
+from rota_shims.client import ShimClient
+from tests.support.kafka import Broker, fresh_address, need_jars
+from tests.support.messages import CONFIG, application, asks, messages, nodes, placed, records, running
+from tests.support.processes import Service, eventually, rota
+
+PASSWORD = "correct-horse-battery"
+TOPIC, GROUP, TRANSACTIONAL_ID = 2, 3, 5
+LITERAL, PREFIXED = 3, 4
+READ, WRITE, DELETE, DESCRIBE, DESCRIBE_CONFIGS = 3, 4, 6, 8, 10
+EVERYONE = [(TOPIC, PREFIXED, "", DESCRIBE), (TOPIC, PREFIXED, "", DESCRIBE_CONFIGS), (TOPIC, LITERAL, "schemas", READ)]
+ACLS = {
+    "core": [
+        *[(TOPIC, PREFIXED, "", operation) for operation in (READ, WRITE)],
+        *[(TOPIC, LITERAL, topic, DELETE) for topic in ("requests", "snapshots")],
+        (GROUP, LITERAL, "core", READ),
+        (TRANSACTIONAL_ID, LITERAL, "core", WRITE),
+    ],
+    "shim": [
+        *[(TOPIC, LITERAL, topic, WRITE) for topic in ("requests", "schemas")],
+        (TOPIC, LITERAL, "responses", READ),
+        (TRANSACTIONAL_ID, PREFIXED, "publisher.", WRITE),
+    ],
+    "reader": [(TOPIC, LITERAL, "events", READ)],
+}
+
+
+def make_certificate(directory, name):
+    key, certificate = directory / f"{name}.key", directory / f"{name}.crt"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -addext subjectAltName=IP:127.0.0.1".split()  # noqa: SIM905
+    subprocess.run([*command, "-subj", f"/CN={name}", "-keyout", key, "-out", certificate], check=True)
+    return key.read_text() + certificate.read_text()
+
+
+class Secured:
+    def __init__(self, directory):
+        self.directory = directory
+        self.ca = directory / "broker.crt"
+        self.password_file = directory / "password"
+        self.password_file.write_text(PASSWORD + "\n")
+        (directory / "broker.pem").write_text(make_certificate(directory, "broker"))
+        make_certificate(directory, "admin")
+        ports = {name: broker.free_port() for name in ("PLAINTEXT", "CONTROLLER", "SASL_SSL", "SSL")}
+        self.servers = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
+        login, listener = "org.apache.kafka.common.security", "listener.name.sasl_ssl"
+        users = " ".join(f'user_{user}="{PASSWORD}"' for user in ("admin", *ACLS))
+        settings = broker.properties(ports["PLAINTEXT"], ports["CONTROLLER"]) | {
+            "listeners": ",".join(f"{name}://{servers}" for name, servers in self.servers.items()),
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": directory / "broker.pem",
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": directory / "admin.crt",
+            "ssl.client.auth": "required",
+            "sasl.enabled.mechanisms": ",".join(Mechanism),
+            f"{listener}.plain.sasl.jaas.config": f"{login}.plain.PlainLoginModule required {users};",
+            f"{listener}.scram-sha-256.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
+            f"{listener}.scram-sha-512.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
+            f"{listener}.oauthbearer.sasl.jaas.config": (
+                f'{login}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="admin";'
+            ),
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS;User:admin;User:CN=admin",
+        }
+        scram = [f"--add-scram=SCRAM-SHA-{bits}=[name=admin,password={PASSWORD}]" for bits in (256, 512)]
+        self.broker = Broker(directory, ports["SASL_SSL"], settings, format_options=scram)
+
+    def address(self, user="admin", mechanism=Mechanism.PLAIN, **changes):
+        security = Security(
+            tls_ca=self.ca, sasl_mechanism=mechanism, sasl_user=user, sasl_secret_file=self.password_file
+        )
+        return replace(fresh_address(self.directory, self.servers["SASL_SSL"]), security=replace(security, **changes))
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    need_jars()
+    secured = Secured(tmp_path_factory.mktemp("secured"))
+    with secured.broker:
+        yield secured
+
+
+async def round_trip(address):
+    async with address.open(wait=True) as journal:
+        await journal.publish([nodes("n1")])
+        assert await messages(journal, Topic.REQUESTS) == [nodes("n1")]
+
+
+def unsigned_token():
+    parts = [{"alg": "none"}, {"sub": "admin", "iat": int(time.time()) - 60, "exp": int(time.time()) + 3600}]
+    return "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+
+
+async def check_each_way_in(secured, monkeypatch):
+    for mechanism in (Mechanism.PLAIN, Mechanism.SCRAM_SHA_256, Mechanism.SCRAM_SHA_512):
+        await round_trip(secured.address(mechanism=mechanism))
+    monkeypatch.setenv("ROTA_SASL_SECRET", unsigned_token())
+    await round_trip(secured.address(None, Mechanism.OAUTHBEARER, sasl_secret_file=None))
+    files = {"tls_cert": secured.directory / "admin.crt", "tls_key": secured.directory / "admin.key"}
+    await round_trip(LogAddress(kafka=secured.servers["SSL"], security=Security(tls_ca=secured.ca, **files)))
+
+
+async def check_refusals_are_named(secured):
+    with pytest.raises(RotaError, match=r"refuses.*certificate verify failed"):
+        await round_trip(secured.address(tls_ca=secured.directory / "admin.crt"))
+    for listener, security in [("SSL", Security(tls_ca=secured.ca)), ("SASL_SSL", Security())]:
+        with pytest.raises(LogUnavailable, match="check the --tls and --sasl options"):
+            async with LogAddress(kafka=secured.servers[listener], security=security).open():
+                pass
+
+
+def check_secrets_stay_out_of_the_output(secured):
+    options = ["--tls-ca", secured.ca, "--sasl-mechanism", "scram-sha-512", "--sasl-user", "admin"]
+    options += ["--log-level", "debug"]
+    refused = rota("core", *options, address=secured.address(), status=1, env={"ROTA_SASL_SECRET": "wrong-guess"})
+    assert "invalid credentials" in refused.stderr
+    assert "wrong-guess" not in refused.stderr
+    with Service("core", *options, address=secured.address(), env={"ROTA_SASL_SECRET": PASSWORD}) as core:
+        core.wait_for("leading")
+        assert "weak replication" in core.output
+        assert PASSWORD not in core.output
+
+
+async def grant(secured, prefix):
+    client = AIOKafkaClient(bootstrap_servers=secured.servers["PLAINTEXT"])
+    await client.bootstrap()
+    for user, rules in ACLS.items():
+        for kind, pattern, name, operation in [*rules, *EVERYONE]:
+            request = CreateAclsRequest(kind, prefix + name, pattern, f"User:{user}", "*", operation, 3)
+            assert (await client.send(client.get_random_node(), request)).creation_responses[0][0] == 0
+    await client.close()
+
+
+async def check_the_documented_acls(secured):
+    admin = replace(secured.address(), prefix="corp.scheduling")
+    core, shim, reader = (replace(admin, security=replace(admin.security, sasl_user=user)) for user in ACLS)
+    await grant(secured, f"corp.scheduling.{admin.cluster}.")
+    with pytest.raises(RotaError, match="is missing and cannot be made"):
+        await round_trip(core)
+    async with (
+        admin.open() as by_admin,
+        core.open() as by_core,
+        reader.open() as by_reader,
+        running(Core(by_core, Settings(snapshot_every=1, keep_requests=0))),
+        ShimClient.connect(shim, "rm") as client,
+    ):
+        await client.register(CONFIG)
+        for request in (nodes("n1"), application(), asks("k")):
+            await client.send(request)
+        assert await placed(by_reader, 1) == ["k"]
+        await client.journal.log.append(Topic.REQUESTS, records(*[b"x" * 600_000] * 2))
+
+        async def trimmed():
+            return (await by_admin.log.bounds(Topic.REQUESTS)).first
+
+        await eventually(trimmed)
+        with pytest.raises(RotaError, match="refuses"):
+            await by_reader.publish([nodes("n2")])
+        with pytest.raises(RotaError, match="refuses"):
+            await client.journal.log.append(Topic.EVENTS, records(b"forged"))
+        with pytest.raises(RotaError, match="refuses"):
+            async with client.journal.writer():
+                pass
+
+
+async def test_a_secured_broker(secured, monkeypatch):
+    """One test, so that pytest-xdist starts this broker once."""
+    await check_each_way_in(secured, monkeypatch)
+    await check_refusals_are_named(secured)
+    await asyncio.to_thread(check_secrets_stay_out_of_the_output, secured)
+    await check_the_documented_acls(secured)
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [({"sasl_user": "u"}, "need --sasl-mechanism"), ({"sasl_mechanism": Mechanism.PLAIN}, "needs --sasl-user")],
+)
+def test_half_given_credentials_are_refused(fields, complaint):
+    with pytest.raises(RotaError, match=complaint):
+        Security(**fields)

@@ -1,0 +1,95 @@
+"""The commands that touch a log, run as a user runs them."""
+
+import asyncio
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from rota import output
+from rota.commands import send
+from rota_events.log import Topic
+from rota_schemas.errors import RotaError
+from rota_schemas.jsonform import to_json
+from tests.support.kafka import fresh_address
+from tests.support.messages import asks, records, small_cluster
+from tests.support.processes import Service, free_port, http_get, rota, wait_until
+
+LINES = [to_json(request).decode() for request in [*small_cluster(), asks("k\x1b[2J")]]
+
+
+def test_from_a_file_of_requests_to_a_restored_log(address, tmp_path):
+    async def send_junk():
+        async with address.open() as journal:
+            await journal.log.append(Topic.REQUESTS, records(b"junk"))
+
+    asyncio.run(send_junk())
+    assert rota("send", "-", "--json", address=address, input="\n".join(LINES)).stdout == '{"sent":4}\n'
+    with Service("core", address=address) as core, Service("responses", "--follow", address=address) as follower:
+        follower.wait_for("AllocationResponse")
+        assert (core.stop(), follower.stop()) == (0, 0)
+        assert "\x1b" not in follower.output + core.output
+    answers = [json.loads(line) for line in rota("responses", "--json", address=address).stdout.splitlines()]
+    assert [each["allocationKey"] for answer in answers for each in answer.get("new", [])] == ["k\x1b[2J"]
+    letter = json.loads(rota("dead-letters", "--json", address=address).stdout)
+    assert (letter["type"], letter["offset"], letter["value"]) == ("DeadLetter", 0, b"junk".hex())
+    assert "The log is sound." in rota("verify", address=address).stdout
+
+    copied = json.loads(rota("backup", tmp_path / "backup", "--json", address=address).stdout)
+    restored = rota("restore", tmp_path / "backup", "--json", address=fresh_address(tmp_path))
+    assert json.loads(restored.stdout) == copied
+
+
+def send_file(tmp_path, content):
+    (tmp_path / "requests.jsonl").write_bytes(content)
+    arguments = [str(tmp_path / "requests.jsonl"), "--data", str(tmp_path / "data"), "--json"]
+    return CliRunner().invoke(send.app, arguments, catch_exceptions=False).stdout
+
+
+def test_send_names_each_bad_line_and_field_and_sends_nothing(tmp_path):
+    bad_node = '{"type": "NodeRequest", "nodes": [{"nodeID": "n", "schedulableResource": {"vcore": "many"}}]}'
+    with pytest.raises(RotaError) as caught:
+        send_file(tmp_path, "\n".join([LINES[0], "", bad_node, "{oops", '{"type": "NodeReqest"}']).encode())
+    told = [line.partition("requests.jsonl")[2] or line for line in str(caught.value).splitlines()]
+    starts = [":3: nodes[0].schedulableResource.vcore: ", ":4: not JSON", ":5: type: ", "Nothing was sent."]
+    assert [line[: len(start)] for line, start in zip(told, starts, strict=True)] == starts
+    assert not (tmp_path / "data").exists()
+
+
+def test_send_takes_a_file_as_windows_saves_it(tmp_path):
+    assert send_file(tmp_path, ("\r\n".join(LINES) + "\r\n\r\n").encode("utf-8-sig")) == '{"sent":4}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"\n", "it holds no requests"),
+        (LINES[0].encode("utf-16"), "not UTF-8"),
+        (b" " * 8_000_001, ":1: longer than 8,000,000 characters"),
+        (to_json(asks("k" * 900_000)), ":1: this AllocationRequest takes 900,"),
+    ],
+    ids=["empty", "utf-16", "long line", "large request"],
+)
+def test_send_refuses(tmp_path, content, complaint):
+    with pytest.raises(RotaError, match=complaint):
+        send_file(tmp_path, content)
+
+
+def test_probes_are_open_and_metrics_need_the_token(tmp_path):
+    port = free_port()
+    with Service("core", "--port", port, address=fresh_address(tmp_path), env={"ROTA_TOKEN": "s3cret"}):
+        wait_until(lambda: http_get(port, "/readyz") == (200, "leader\n"))
+        assert http_get(port, "/healthz")[0] == 200
+        assert http_get(port, "/metrics")[0] == http_get(port, "/metrics", {"Authorization": "Bearer no"})[0] == 401
+        lines = http_get(port, "/metrics", {"Authorization": "Bearer s3cret"})[1].splitlines()
+        assert {"rota_core_leader 1.0", "rota_core_request_lag 0.0", "rota_core_dead_letters_total 0.0"} <= set(lines)
+        assert "cannot listen" in rota("core", "--port", port, address=fresh_address(tmp_path), status=1).stderr
+
+
+def test_a_table_lines_up_and_carries_no_escapes(capsys):
+    output.table(["NAME", "N"], [["日本", 5], ["a\x1b\n", 100]])
+    assert capsys.readouterr().out.splitlines() == [
+        "NAME             N",
+        "日本             5",
+        "a\\u001b\\u000a  100",
+    ]
