@@ -121,6 +121,15 @@ async def test_lost_responses_ask_for_a_reconciliation(tmp_path):
         assert isinstance(await anext(client.responses()), ReconcileRequired)
 
 
+async def test_a_registration_that_was_deleted_unread_is_sent_again(journal):
+    async with ShimClient(journal, "rm") as client:
+        registering = asyncio.create_task(client.register(CONFIG))
+        await eventually(lambda: messages(journal, Topic.REQUESTS))
+        await journal.log.trim(Topic.REQUESTS, 1)
+        async with running(Core(journal)):
+            assert (await registering).nodes == []
+
+
 async def test_a_refusal_by_the_log_reaches_whoever_waits(journal, monkeypatch):
     async def refuse(batch):
         raise RotaError("not allowed")

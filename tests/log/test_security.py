@@ -3,9 +3,12 @@
 import asyncio
 import base64
 import json
+import re
 import subprocess
 import time
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 import pytest
 from aiokafka import AIOKafkaClient
@@ -22,24 +25,18 @@ from tests.support.messages import CONFIG, application, asks, messages, nodes, p
 from tests.support.processes import Service, eventually, rota
 
 PASSWORD = "correct-horse-battery"
-TOPIC, GROUP, TRANSACTIONAL_ID = 2, 3, 5
-LITERAL, PREFIXED = 3, 4
-READ, WRITE, DELETE, DESCRIBE, DESCRIBE_CONFIGS = 3, 4, 6, 8, 10
-EVERYONE = [(TOPIC, PREFIXED, "", DESCRIBE), (TOPIC, PREFIXED, "", DESCRIBE_CONFIGS), (TOPIC, LITERAL, "schemas", READ)]
-ACLS = {
-    "core": [
-        *[(TOPIC, PREFIXED, "", operation) for operation in (READ, WRITE)],
-        *[(TOPIC, LITERAL, topic, DELETE) for topic in ("requests", "snapshots")],
-        (GROUP, LITERAL, "core", READ),
-        (TRANSACTIONAL_ID, LITERAL, "core", WRITE),
-    ],
-    "shim": [
-        *[(TOPIC, LITERAL, topic, WRITE) for topic in ("requests", "schemas")],
-        (TOPIC, LITERAL, "responses", READ),
-        (TRANSACTIONAL_ID, PREFIXED, "publisher.", WRITE),
-    ],
-    "reader": [(TOPIC, LITERAL, "events", READ)],
-}
+ROLES = ("core", "shim", "reader")
+RESOURCES = {"topic": 2, "group": 3, "transactional-id": 5}
+OPERATIONS = {"Read": 3, "Write": 4, "Delete": 6, "Describe": 8, "DescribeConfigs": 10}
+LITERAL, PREFIXED, ALLOW = 3, 4, 3
+
+
+def documented_acls():
+    """(role, resource, name, operation) for each grant in the page's table."""
+    page = (Path(__file__).parents[2] / "docs" / "security.md").read_text("utf-8")
+    for role, resource, names, operations in re.findall(r"^\| (\w+) \| ([\w-]+) \| `(.*)` \| (.*) \|$", page, re.M):
+        roles = ROLES if role == "all" else [role]
+        yield from product(roles, [RESOURCES[resource]], names.split("`, `"), operations.split(", "))
 
 
 def make_certificate(directory, name):
@@ -60,7 +57,7 @@ class Secured:
         ports = {name: broker.free_port() for name in ("PLAINTEXT", "CONTROLLER", "SASL_SSL", "SSL")}
         self.servers = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         login, listener = "org.apache.kafka.common.security", "listener.name.sasl_ssl"
-        users = " ".join(f'user_{user}="{PASSWORD}"' for user in ("admin", *ACLS))
+        users = " ".join(f'user_{user}="{PASSWORD}"' for user in ("admin", *ROLES))
         settings = broker.properties(ports["PLAINTEXT"], ports["CONTROLLER"]) | {
             "listeners": ",".join(f"{name}://{servers}" for name, servers in self.servers.items()),
             "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
@@ -141,16 +138,16 @@ def check_secrets_stay_out_of_the_output(secured):
 async def grant(secured, prefix):
     client = AIOKafkaClient(bootstrap_servers=secured.servers["PLAINTEXT"])
     await client.bootstrap()
-    for user, rules in ACLS.items():
-        for kind, pattern, name, operation in [*rules, *EVERYONE]:
-            request = CreateAclsRequest(kind, prefix + name, pattern, f"User:{user}", "*", operation, 3)
-            assert (await client.send(client.get_random_node(), request)).creation_responses[0][0] == 0
+    for role, resource, name, operation in documented_acls():
+        pattern, name = PREFIXED if name.endswith("*") else LITERAL, prefix + name.removesuffix("*")
+        request = CreateAclsRequest(resource, name, pattern, f"User:{role}", "*", OPERATIONS[operation], ALLOW)
+        assert (await client.send(client.get_random_node(), request)).creation_responses[0][0] == 0
     await client.close()
 
 
 async def check_the_documented_acls(secured):
     admin = replace(secured.address(), prefix="corp.scheduling")
-    core, shim, reader = (replace(admin, security=replace(admin.security, sasl_user=user)) for user in ACLS)
+    core, shim, reader = (replace(admin, security=replace(admin.security, sasl_user=user)) for user in ROLES)
     await grant(secured, f"corp.scheduling.{admin.cluster}.")
     with pytest.raises(RotaError, match="is missing and cannot be made"):
         await round_trip(core)

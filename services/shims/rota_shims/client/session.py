@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from rota_events.log import Journal, LogAddress, LogUnavailable, OutOfRange, Topic
 from rota_events.log.journal import RETRY_PAUSE, request_record
@@ -57,7 +57,7 @@ class ShimClient:
         self._outbox = Outbox(journal)
         self._inbox: deque[Response] = deque()
         self._news = asyncio.Event()
-        self._calls: dict[str, asyncio.Future[RequestAccepted | RequestRejected]] = {}
+        self._calls: dict[str, _Call] = {}
         self._registrations: dict[str, _Registration] = {}
         self._registered = False
         self._tasks: set[asyncio.Task[None]] = set()
@@ -119,9 +119,9 @@ class ShimClient:
         request = copy.copy(request)
         request.requestID = request.requestID or self._next_request_id()
         self._enqueue(request)
-        waiting = self._calls[request.requestID] = asyncio.get_running_loop().create_future()
+        call = self._calls[request.requestID] = _Call(request, asyncio.get_running_loop().create_future())
         try:
-            answer: RequestAccepted | RequestRejected = await self._unless_failed(waiting)
+            answer = await self._unless_failed(call.answer)
         finally:
             self._calls.pop(request.requestID, None)
         if isinstance(answer, RequestRejected):
@@ -190,13 +190,16 @@ class ShimClient:
                 self._hear(ReconcileRequired(reason=f"responses were lost: {error}"))
 
     def _hear(self, message: Message) -> None:
+        if isinstance(message, ReconcileRequired):
+            for call in self._calls.values():  # it or its answer may be among the lost, and would be awaited for ever
+                self._enqueue(call.request)
         if isinstance(message, RegisterResourceManagerResponse):
             if (registration := self._registrations.get(message.requestID)) and registration.add(message):
                 self._inbox.clear()
                 self._registered = True
                 self._answer_all(registration.answer.questions)
         elif isinstance(message, RequestAccepted | RequestRejected) and message.requestID in self._calls:
-            if not (waiting := self._calls.pop(message.requestID)).done():
+            if not (waiting := self._calls.pop(message.requestID).answer).done():
                 waiting.set_result(message)
         elif not self._registered:
             pass
@@ -214,6 +217,11 @@ class ShimClient:
             self._spawn(answer(question))
 
 
+class _Call(NamedTuple):
+    request: Request
+    answer: asyncio.Future[RequestAccepted | RequestRejected]
+
+
 class _Registration:
     def __init__(self, request_id: str) -> None:
         self.answer = RegisterResourceManagerResponse(requestID=request_id)
@@ -221,6 +229,8 @@ class _Registration:
 
     def add(self, part: RegisterResourceManagerResponse) -> bool:
         """Returns whether that was the last part."""
+        if self.complete.is_set():  # the answer to a second sending
+            return False
         for name, value in vars(part).items():
             if isinstance(value, list):
                 getattr(self.answer, name).extend(value)
