@@ -1,4 +1,4 @@
-"""Speaks JSON to the Kubernetes API server. The official client supplies only the credentials: it costs thrice the CPU."""
+"""Speaks JSON to the API server. The official client supplies only the credentials: its calls cost thrice the CPU."""
 
 import asyncio
 import os
@@ -61,7 +61,9 @@ class Access:
                 file = str(self.kubeconfig) if self.kubeconfig else None
                 await config.load_kube_config(file, self.context, loaded, persist_config=False)  # type: ignore[no-untyped-call]
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            raise RotaError(f"{self.kubeconfig or 'kubeconfig'}: {error}; name a usable one with --kubeconfig") from None
+            raise RotaError(
+                f"{self.kubeconfig or 'kubeconfig'}: {error}; name a usable one with --kubeconfig"
+            ) from None
         return loaded
 
 

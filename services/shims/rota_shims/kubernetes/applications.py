@@ -5,6 +5,7 @@ import re
 import orjson
 
 from rota_schemas.records import AddApplicationRequest
+from rota_schemas.tags import APPLICATION_CREATED
 from rota_shims.kubernetes import names
 from rota_shims.kubernetes.gangs import Gang
 from rota_shims.kubernetes.objects import SECOND, Json, annotations_of
@@ -13,22 +14,20 @@ from rota_shims.kubernetes.resources import resource_of
 
 
 def application_request(
-    originator: Pod, namespace: Json | None, gang: Gang | None, bound: list[Pod]
+    app_id: str, originator: Pod, namespace: Json | None, gang: Gang | None, bound: list[Pod]
 ) -> tuple[AddApplicationRequest, list[str]]:
     """With the namespace's annotations that had to be ignored. `bound` are its pods that already have a node."""
     tags, ignored = _namespace_tags(annotations_of(namespace))
     tags["namespace"] = originator.namespace
     if bound:
         tags["application.create.force"] = "true"
-    request = AddApplicationRequest(
-        applicationID=originator.application, queueName=originator.queue, ugi=originator.user, tags=tags
-    )
+    request = AddApplicationRequest(applicationID=app_id, queueName=originator.queue, ugi=originator.user, tags=tags)
     if gang:
         request.placeholderAsk = gang.placeholder_ask()
         request.executionTimeoutMilliSeconds = gang.timeout_seconds * 1000
         request.gangSchedulingStyle = "Hard" if gang.hard else "Soft"
         if since := min((pod.bound_at for pod in bound if pod.placeholder), default=0):
-            tags[names.DOMAIN + "creationTime"] = str(since // SECOND)  # so its timer does not start again
+            tags[APPLICATION_CREATED] = str(since // SECOND)  # so its timer does not start again
     return request, ignored
 
 
@@ -42,7 +41,9 @@ def conflicts(pod: Pod) -> list[str]:
 
 
 def _namespace_tags(annotations: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    old_style = {name: annotations[key] for name in ("cpu", "memory") if (key := names.NAMESPACE_MAX + name) in annotations}
+    old_style = {
+        name: annotations[key] for name in ("cpu", "memory") if (key := names.NAMESPACE_MAX + name) in annotations
+    }
     if old_style and not annotations.get(names.NAMESPACE_QUOTA):
         annotations = annotations | {names.NAMESPACE_QUOTA: orjson.dumps(old_style).decode()}
     tags, ignored = {}, []

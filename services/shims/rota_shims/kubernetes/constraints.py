@@ -38,7 +38,11 @@ def constraints_of(pod: Pod) -> Constraints:
             topologyKey=each["topologyKey"],
             maxSkew=each["maxSkew"],
             labelSelector=_with_own_labels(each, pod),
-            **{field: each[field] for field in ("minDomains", "nodeAffinityPolicy", "nodeTaintsPolicy") if field in each},
+            **{
+                field: each[field]
+                for field in ("minDomains", "nodeAffinityPolicy", "nodeTaintsPolicy")
+                if field in each
+            },
         )
         for each in pod.spec.get("topologySpreadConstraints", ())
         if each["whenUnsatisfiable"] == "DoNotSchedule"

@@ -57,7 +57,7 @@ class Mirror:
         items, version = await api.list(self._path, **self._query)
         for key in self.items.keys() - map(key_of, items):
             self._note(self.items[key], gone=True)
-        for item in items:
+        for item in sorted(items, key=lambda each: each["metadata"]["creationTimestamp"]):
             self._note(item, gone=False)
         self.listed.set()
         self.failure = ""

@@ -7,6 +7,7 @@ import orjson
 from rota_schemas.records import UserGroupInformation
 from rota_shims.kubernetes import names
 from rota_shims.kubernetes.objects import Json, annotations_of, boolean, dig, is_terminating, labels_of, nanoseconds
+from rota_shims.kubernetes.resources import Resource, pod_resource
 
 _MAX_LABEL = 63
 _UNIQUE = "-uniqueautogen"
@@ -60,7 +61,7 @@ class Pod:
         self.gated = bool(self.spec.get("schedulingGates"))
         self.task_group = self.annotations.get(names.TASK_GROUP_NAME, "")
         self.placeholder = bool(self.task_group and boolean(self.annotations.get(names.PLACEHOLDER)))
-        self.ended = self.status.get("phase") in ("Succeeded", "Failed") or (self.terminating and not self.node)
+        self.ended = self.finished or (self.terminating and not self.node)
         """A pod that is being deleted keeps its room until it is gone, but can no longer be bound."""
         stated = next(iter(stated_ids(raw)), None) or generated_id(self.namespace, unique_ids)
         self.application = stated.removesuffix(_UNIQUE) + f"-{self.uid}" if stated.endswith(_UNIQUE) else stated
@@ -84,15 +85,24 @@ class Pod:
     def created_at(self) -> int:
         return nanoseconds(self.raw["metadata"].get("creationTimestamp"))
 
+    @cached_property
+    def resource(self) -> Resource:
+        return pod_resource(self.raw)
+
     @property
-    def age_order(self) -> tuple[int, str]:
-        return self.created_at, self.name
+    def age_order(self) -> tuple[int, bool, str]:
+        """Times are in whole seconds. Within one, a pod that describes a gang is taken to have come first."""
+        return self.created_at, names.TASK_GROUPS not in self.annotations, self.name
 
     @property
     def bound_at(self) -> int:
         scheduled = self.condition("PodScheduled")
         since = scheduled.get("lastTransitionTime") if scheduled.get("status") == "True" else None
         return nanoseconds(since or self.status.get("startTime")) or self.created_at
+
+    @property
+    def finished(self) -> bool:
+        return self.status.get("phase") in ("Succeeded", "Failed")
 
     def condition(self, kind: str) -> Json:
         return next((each for each in self.status.get("conditions", ()) if each["type"] == kind), {})
@@ -116,15 +126,14 @@ class Pod:
         statuses = [*self.status.get("initContainerStatuses", ()), *self.status.get("containerStatuses", ())]
         exits = [state for each in statuses if (state := dig(each, "state", "terminated"))]
         running = any(dig(each, "state", "running") is not None for each in statuses)
-        finished = self.status.get("phase") in ("Succeeded", "Failed")
         time = max((nanoseconds(state.get("finishedAt")) for state in exits), default=0)
         disruption = self.condition("DisruptionTarget")
         reasons = [
             self.status.get("reason"),
             "OOMKilled" if any(state.get("reason") == "OOMKilled" for state in exits) else None,
             disruption.get("reason") if disruption.get("status") == "True" else None,
-            "Deleted" if self.terminating or not finished else None,
+            "Deleted" if self.terminating or not self.finished else None,
             "Completed" if self.status.get("phase") == "Succeeded" else None,
             *(state.get("reason") for state in exits if state.get("exitCode")),
         ]
-        return next(filter(None, reasons), "Failed"), time if finished and not running else 0
+        return next(filter(None, reasons), "Failed"), time if self.finished and not running else 0

@@ -118,7 +118,9 @@ class Settings:
 
     @property
     def labelled_namespaces(self) -> "NamespaceFilter":
-        return NamespaceFilter(self._patterns("filtering.labelNamespaces"), self._patterns("filtering.noLabelNamespaces"))
+        return NamespaceFilter(
+            self._patterns("filtering.labelNamespaces"), self._patterns("filtering.noLabelNamespaces")
+        )
 
     @property
     def checks_identity(self) -> bool:

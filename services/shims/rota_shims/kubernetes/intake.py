@@ -1,0 +1,120 @@
+"""Enters the cluster's changes in the books; and, at the start, all that the cluster and the core already hold."""
+
+from rota_schemas.records import Allocation
+from rota_schemas.responses import RegisterResourceManagerResponse
+from rota_shims.kubernetes import names
+from rota_shims.kubernetes.applications import conflicts
+from rota_shims.kubernetes.books import UNSENT, App, Books, Task, release_of
+from rota_shims.kubernetes.cluster import Cluster
+from rota_shims.kubernetes.nodes import node_info
+from rota_shims.kubernetes.notices import Notices
+from rota_shims.kubernetes.objects import Json, key_of, labels_of
+from rota_shims.kubernetes.options import Options
+from rota_shims.kubernetes.pods import Pod
+
+
+class Intake:
+    def __init__(self, books: Books, cluster: Cluster, notices: Notices, options: Options, unique_ids: bool) -> None:
+        self._books, self._cluster, self._notices = books, cluster, notices
+        self._options, self._unique_ids = options, unique_ids
+
+    def start(self, live: RegisterResourceManagerResponse) -> None:
+        books, cluster = self._books, self._cluster
+        books.nodes = {node.nodeID: node for node in live.nodes}
+        books.apps = {app.applicationID: App(app.applicationID, app.state) for app in live.applications}
+        for name in (*books.nodes, *cluster.nodes.items):
+            books.touch_node(name)
+        held = {each.allocationKey: each for each in live.allocations}
+        pods = (Pod(raw, self._unique_ids) for raw in cluster.pods.items.values())
+        for pod in sorted((each for each in pods if not each.ended or each.uid in held), key=lambda p: p.age_order):
+            self._resume(pod, held.pop(pod.uid, None))
+        wanted = {release.allocationKey: release for release in live.releases}
+        books.releases += [release_of(each, wanted.get(key), "Deleted") for key, each in held.items()]
+
+        cluster.pods.listener = self._pod_changed
+        cluster.nodes.listener = lambda _, node, gone: books.touch_node(key_of(node))
+        cluster.namespaces.listener = self._namespace_changed
+        cluster.claims.listener = lambda _, claim, gone: self._ask_again(key_of(claim))
+        for mirror in (cluster.volumes, cluster.storage_classes, cluster.csi_nodes):
+            mirror.listener = lambda *_: self._ask_again(*books.with_claim.keys())
+
+    def _resume(self, pod: Pod, held: Allocation | None) -> None:
+        books, ours = self._books, self._options.owns(pod)
+        if held is None:
+            self._admit(pod)
+            return
+        task = books.add(pod, ours, (held.applicationID or pod.application) if ours else "")
+        task.sent, task.placement, task.resend = held, held.placement, True
+        task.counted = bool(pod.node) and held.nodeID == pod.node and bool(held.applicationID)
+        books.locate(task, held.nodeID)
+        books.touch(task)
+        if task.app and held.originator:
+            task.app.originator = pod
+        if task.node and not pod.node and not self._still_sound(task.node):
+            books.hand_back(task, "the node changed while the shim was away")
+
+    def _still_sound(self, name: str) -> bool:
+        """Whether a placement that was made while no shim reported can be carried out."""
+        node = self._cluster.nodes.get(name)
+        return not self._options.shadow and node is not None and node_info(node) == self._books.nodes.get(name)
+
+    def _pod_changed(self, before: Json | None, raw: Json, gone: bool) -> None:
+        pod = Pod(raw, self._unique_ids)
+        if task := self._books.tasks.get(pod.uid):
+            task.pod = pod
+            self._books.locate(task, task.node)
+            self._books.touch(task)
+        elif before is None or not Pod(before).ended:
+            if before is None and pod.gated and self._options.owns(pod):
+                self._notices.tell("Pod", raw, "Scheduling", f"{pod} waits for its scheduling gates to be removed")
+            task = self._admit(pod)
+        if task:
+            task.gone = gone
+
+    def _admit(self, pod: Pod) -> Task | None:
+        ours = self._options.owns(pod)
+        if not (pod.node or (ours and not pod.gated and not pod.ended)):
+            return None
+        app_id = pod.application if ours else ""
+        if (app := self._books.apps.get(app_id)) and app.state != UNSENT and not pod.placeholder:
+            if not (app.members or app.placeholders) and self._starts_anew(pod, app):
+                self._books.remove(app)
+            elif app.originator and not pod.node and not self._options.shadow and _intrudes(pod, app.originator):
+                message = f"The application id {app_id} is in use by another user in another namespace; choose another"
+                task = self._books.add(pod, ours, "")
+                task.failure = "ApplicationRejected", message
+                self._books.touch(task)
+                return task
+        task = self._books.add(pod, ours, app_id)
+        self._books.locate(task, "")
+        self._books.touch(task)
+        if ours and not pod.node:
+            for conflict in conflicts(pod):
+                self._notices.tell("Pod", pod.raw, "Scheduling", conflict, warning=True)
+        return task
+
+    def _starts_anew(self, pod: Pod, app: App) -> bool:
+        """An application with no pod left lives on for a while, but does not lend its queue or user to other work."""
+        first = app.originator
+        if first is None:  # found in the core at the start, and its pods may be yet to come
+            return app.state == "Completing"
+        same = (pod.namespace, pod.queue, pod.user) == (first.namespace, first.queue, first.user)
+        return not same or names.TASK_GROUPS in pod.annotations
+
+    def _namespace_changed(self, before: Json | None, namespace: Json, gone: bool) -> None:
+        if labels_of(before) != labels_of(namespace):
+            name = key_of(namespace)
+            self._books.touch(*(task for task in self._books.tasks.values() if task.pod.namespace == name))
+
+    def _ask_again(self, *claims: str) -> None:
+        """An ask that is sent again makes the core forget the answers that it has had about it."""
+        for claim in claims:
+            for task in self._books.with_claim[claim]:
+                if not (task.node or task.pod.node):
+                    task.resend = True
+                    self._books.touch(task)
+
+
+def _intrudes(pod: Pod, originator: Pod) -> bool:
+    """Joining an application means using its queue. Within a namespace that is how a driver starts its executors."""
+    return pod.namespace != originator.namespace and pod.user.user != originator.user.user
