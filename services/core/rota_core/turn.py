@@ -1,5 +1,6 @@
 """A turn: what one step decides. `Draft` is a turn while it is being written."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rota_core.outbox import Outbox
@@ -21,13 +22,16 @@ class Turn:
 class Draft:
     """Deciding and changing are apart: a decision emits a fact, and only the fold acts on it."""
 
-    def __init__(self, state: State, now: int) -> None:
+    def __init__(self, state: State, now: int, foresee: Callable[[Event], None]) -> None:
+        """`foresee` hears of each event just before the fold does, while all that it names is still there."""
         self.state, self.now = state, now
+        self._foresee = foresee
         self.events: list[Event] = []
         self.outbox = Outbox()
 
     def emit(self, event: Event) -> None:
         event.seq, event.time = self.state.seq + 1, self.now
+        self._foresee(event)
         apply(self.state, event)
         self.events.append(event)
 

@@ -28,7 +28,9 @@ def admit(draft: Draft, request: AllocationRequest) -> None:
 def _reject(draft: Draft, entry: Allocation, reason: str) -> None:
     key, app_id = checks.shortened(entry.allocationKey), checks.shortened(entry.applicationID)
     found = checks.find_partition(draft.state, entry.partitionName)
-    draft.emit(e.Rejected(partition=found.name if found else "", kind="ASK", id=key, applicationID=app_id, reason=reason))
+    draft.emit(
+        e.Rejected(partition=found.name if found else "", kind="ASK", id=key, applicationID=app_id, reason=reason)
+    )
     rejected = RejectedAllocation(allocationKey=key, applicationID=app_id, reason=reason)
     draft.outbox.add(AllocationResponse, "rejectedAllocations", rejected, len(key) + len(app_id) + len(reason))
 
@@ -164,7 +166,9 @@ def _retag(draft: Draft, partition: Partition, pod: Pod, entry: Allocation) -> N
     if entry.allocationTags and entry.allocationTags != pod.tags:
         app_id = pod.app.id if isinstance(pod, Ask) else ""
         draft.emit(
-            e.TagsUpdated(partition=partition.name, allocationKey=pod.key, applicationID=app_id, tags=entry.allocationTags)
+            e.TagsUpdated(
+                partition=partition.name, allocationKey=pod.key, applicationID=app_id, tags=entry.allocationTags
+            )
         )
 
 

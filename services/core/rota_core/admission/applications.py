@@ -73,7 +73,9 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
     checks.resource("placeholderAsk", new.placeholderAsk)
     partition = checks.partition(draft.state, new.partitionName)
     if new.applicationID in partition.apps:
-        raise RefusedError(f"application {new.applicationID!r} already exists; an id is free again once it has finished")
+        raise RefusedError(
+            f"application {new.applicationID!r} already exists; an id is free again once it has finished"
+        )
     observing = draft.state.observe_only
     user, groups = directory.identify(
         partition, new.ugi or UserGroupInformation(), forced=observing or is_forced(new.tags)
@@ -104,7 +106,9 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
     draft.outbox.add(ApplicationResponse, "accepted", accepted, len(new.applicationID))
 
 
-def _place(partition: Partition, new: AddApplicationRequest, user: str, groups: list[str], *, observing: bool) -> Placement:
+def _place(
+    partition: Partition, new: AddApplicationRequest, user: str, groups: list[str], *, observing: bool
+) -> Placement:
     """An observer rejects nothing, so what the rules refuse outright goes to the recovery queue."""
     by = partial(
         place,
@@ -128,7 +132,9 @@ def _check_gang(partition: Partition, placement: Placement, total: dict[str, int
     while path:
         settings = changed.get(path) or partition.queues[path].settings
         if path == placement.queue and settings.sortPolicy != "fifo":
-            raise RefusedError(f"a gang needs a fifo queue, and {path} has application.sort.policy {settings.sortPolicy}")
+            raise RefusedError(
+                f"a gang needs a fifo queue, and {path} has application.sort.policy {settings.sortPolicy}"
+            )
         if not within(amounts_of(total), {}, settings.max):
             raise RefusedError(
                 f"the gang needs {wording.amounts(total)}, more than the max of {path} ({wording.amounts(settings.max)})"

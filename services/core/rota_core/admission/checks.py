@@ -80,7 +80,9 @@ def tags(field: str, pairs: Mapping[str, str], beside: int = 0) -> None:
         raise RefusedError(f"{field} has {len(pairs)} entries; the limit is {limits.MAX_TAGS}")
     size = beside + sum(map(len, pairs)) + sum(map(len, pairs.values()))
     if size > limits.MAX_ENTRY_CHARACTERS:
-        raise RefusedError(f"{field} and the rest come to {size} characters; the limit is {limits.MAX_ENTRY_CHARACTERS}")
+        raise RefusedError(
+            f"{field} and the rest come to {size} characters; the limit is {limits.MAX_ENTRY_CHARACTERS}"
+        )
 
 
 def _one_of(field: str, value: str, choices: Iterable[str]) -> None:

@@ -71,7 +71,9 @@ def _try_elsewhere(draft: Draft, partition: Partition, ask: Ask, ending: Ending)
     node_id, until = ask.node.id, draft.backing_off(FIRST_AVOIDED, ask.bind_failures, LONGEST_AVOIDED)
     endings.free(draft, partition, ask, ending)
     draft.emit(
-        e.NodeAvoided(partition=partition.name, allocationKey=ask.key, applicationID=ask.app.id, nodeID=node_id, until=until)
+        e.NodeAvoided(
+            partition=partition.name, allocationKey=ask.key, applicationID=ask.app.id, nodeID=node_id, until=until
+        )
     )
     if ask.app.state == "Resuming":
         lifecycle.settle(draft, partition, ask.app)

@@ -22,7 +22,10 @@ _REQUESTS: dict[EndCause, tuple[TerminationType, str]] = {
         "PREEMPTED_BY_SCHEDULER",
         "preempting allocations to free up resources to run daemon set ask: {key}",
     ),
-    "QUOTA_PREEMPTION": ("PREEMPTED_BY_SCHEDULER", "preempting allocations to enforce new max quota for queue : {queue}"),
+    "QUOTA_PREEMPTION": (
+        "PREEMPTED_BY_SCHEDULER",
+        "preempting allocations to enforce new max quota for queue : {queue}",
+    ),
 }
 
 

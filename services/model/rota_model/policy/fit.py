@@ -31,7 +31,9 @@ class Fit:
 
     def declared(self, node: Node, gone: Collection[str] = ()) -> str:
         """The first declared constraint that fails once the pods in `gone` have left; empty if none does."""
-        return unsuitable(self.ask.shape.constraints, node) or (self.company.objection(node, gone) if self.company else "")
+        return unsuitable(self.ask.shape.constraints, node) or (
+            self.company.objection(node, gone) if self.company else ""
+        )
 
     def refusals(self, node: Node, *, preempting: bool = False) -> list[str]:
         """What the shim has said against the node. Empty also if it has not been asked."""

@@ -1,5 +1,7 @@
 """Whom to preempt where guarantees have no say: for a required-node ask, and after a maximum is lowered."""
 
+from functools import partial
+
 from rota_model.policy.fit import Fit
 from rota_model.policy.order import Key
 from rota_model.policy.victims import clears, helps, hindrances_first, may_be_victim, only_those_needed
@@ -19,7 +21,7 @@ def for_required_node(fit: Fit, node: Node) -> list[Ask]:
         if helps(victim, node, fit, victims):
             victims.append(victim)
             if clears(node, fit, victims):
-                return only_those_needed(node, fit, victims)
+                return only_those_needed(victims, partial(clears, node, fit))
     return []
 
 
@@ -53,7 +55,9 @@ def _shed(queue: Queue, target: Resource) -> list[Ask]:
     whole = total_of(weights.values())
     victims = _shed_own(queue, target)
     for child, weight in weights.items():
-        victims += _shed(child, {name: due * weight[name] // whole[name] for name, due in target.items() if weight.get(name)})
+        victims += _shed(
+            child, {name: due * weight[name] // whole[name] for name, due in target.items() if weight.get(name)}
+        )
     return victims
 
 

@@ -12,7 +12,9 @@ from rota_model.state.resources import Amounts, Resource, add, within
 def scope(ask: Ask) -> Queue:
     """Victims come from under the first queue up that is a fence, is full, or is root: no others would help."""
     for queue in ask.app.queue.lineage:
-        if queue.settings.preemptionPolicy == "fence" or not within(ask.shape.amounts, committed(queue, ask), queue.max):
+        if queue.settings.preemptionPolicy == "fence" or not within(
+            ask.shape.amounts, committed(queue, ask), queue.max
+        ):
             break
     return queue
 

@@ -130,7 +130,9 @@ class Company:
             for spread, counted, size in zip(constraints.topologySpread, *neighbours.domains(ask.shape), strict=True):
                 tests = tests_of(spread.labelSelector)
                 # An empty selector matches the ask itself but counts no other pod, as in Kubernetes.
-                pods = PodSet((*(tests or tests_of(None)), Test(TERMINATING, "DoesNotExist", ())), (Scope((namespace,)),))
+                pods = PodSet(
+                    (*(tests or tests_of(None)), Test(TERMINATING, "DoesNotExist", ())), (Scope((namespace,)),)
+                )
                 rule = _rule(census.members(pods), spread.topologyKey, counted)
                 emptiest = min(rule.counts.values()) if len(rule.counts) == size >= max(1, spread.minDomains) else 0
                 most = spread.maxSkew - PodSet(tests, ()).holds(ask.tags)

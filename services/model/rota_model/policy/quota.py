@@ -20,9 +20,14 @@ class Block(NamedTuple):
     measure: Literal["applications", "resources"]
 
     @property
+    def is_maximum(self) -> bool:
+        """Only a queue's maximum can be met by preempting."""
+        return self.holder == "queue" and self.measure == "resources"
+
+    @property
     def is_cluster(self) -> bool:
         """Root's maximum is the nodes' capacity, so this one is a lack of nodes and not of quota."""
-        return self.queue.parent is None and self.holder == "queue" and self.measure == "resources"
+        return self.queue.parent is None and self.is_maximum
 
 
 def headroom(queue: Queue) -> Resource:

@@ -1,6 +1,7 @@
 """Whom an ask preempts to reach its queue's guarantee, on a given node."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from rota_model.policy import guarantees
@@ -63,11 +64,11 @@ def hindrances_first(candidates: list[Ask], node: Node, fit: Fit) -> list[Ask]:
     )
 
 
-def only_those_needed(node: Node, fit: Fit, victims: list[Ask]) -> list[Ask]:
+def only_those_needed(victims: list[Ask], enough: Callable[[list[Ask]], bool]) -> list[Ask]:
     """A later, larger victim can make an earlier one needless."""
     for victim in reversed(victims[:-1]):
         rest = [other for other in victims if other is not victim]
-        if clears(node, fit, rest):
+        if enough(rest):
             victims = rest
     return victims
 
@@ -85,7 +86,7 @@ class Preemptor:
             if self.tally.may_take(leaf, ()) and self._has_one_to_give(leaf, cutoff)
         }
         """The queues that have something to give, each with the highest priority that may be taken."""
-        self._needs_quota = any(self.tally.over_maximum())
+        self.needs_quota = any(self.tally.over_maximum())
 
     def _has_one_to_give(self, leaf: Queue, cutoff: int) -> bool:
         """A queue just over its guarantee often has not, and knowing so here saves a look at every node."""
@@ -111,28 +112,59 @@ class Preemptor:
     def candidates(self, node: Node) -> list[Ask]:
         return hindrances_first(sorted(self.eligible(node.allocations.values()), key=victim_key), node, self.fit)
 
+    def estimate(self, node: Node) -> Key | None:
+        """The rank of making room here, guarantees and other pods' constraints aside; None if it cannot be made.
+
+        It rests only on the node, the ask's size, `cutoffs` and `needs_quota`, so it can be kept between searches.
+        """
+        amounts, candidates = self.ask.shape.amounts, self.eligible(node.allocations.values())
+        room, victims = dict(node.free), []
+        short = shortfall(amounts, room)
+        for victim in sorted(candidates, key=victim_key) if short else ():
+            if not short.keys().isdisjoint(victim.shape.resource):
+                victims.append(victim)
+                add(room, victim.shape.amounts)
+                if not (short := shortfall(amounts, room)):
+                    break
+        if short:
+            return None
+        return self.rank(node, only_those_needed(victims, lambda rest: fits_without(self.ask, node, rest)))
+
+    def rank(self, node: Node, victims: list[Ask]) -> Key:
+        """No victim that opted out, then no originator, then the fewest.
+
+        An ask that preempts for quota goes where its victims are, as in YuniKorn.
+        """
+        away = self.needs_quota and not victims and not self.eligible(node.allocations.values())
+        opted_out = any(not victim.allow_preempt_self for victim in victims)
+        return (away, opted_out, any(victim.originator for victim in victims), len(victims), node.id)
+
     def plan(self, node: Node) -> Plan | None:
-        """The victims that make room on this node, or None if guarantees allow none that do."""
-        candidates = self.candidates(node)
+        """The victims that make room on this node, or None if guarantees allow none that do.
+
+        A node never ranks better for a victim that guarantees rule out.
+        """
+        fit = self.fit
+        if fit.avoids(node) or fit.refusals(node, preempting=True) or (estimate := self.estimate(node)) is None:
+            return None
         victims: list[Ask] = []
         self.tally.clear()
-        cleared = clears(node, self.fit, victims)
-        for victim in candidates:
+        cleared = clears(node, fit, victims)
+        if cleared and fit.refusals(node):
+            return None
+        for victim in self.candidates(node):
             if cleared:
                 break
-            if helps(victim, node, self.fit, victims) and self.tally.may_take(victim.app.queue, victim.shape.amounts):
+            if helps(victim, node, fit, victims) and self.tally.may_take(victim.app.queue, victim.shape.amounts):
                 self.tally.take(victim)
                 if not self.tally.within_entitlement():
                     return None
                 victims.append(victim)
-                cleared = clears(node, self.fit, victims)
+                cleared = clears(node, fit, victims)
         if not cleared:
             return None
-        victims = only_those_needed(node, self.fit, victims)
-        opted_out = any(not victim.allow_preempt_self for victim in victims)
-        originator = any(victim.originator for victim in victims)
-        # An ask that preempts for quota goes where its victims are, as in YuniKorn.
-        return Plan(node, victims, [], (self._needs_quota and not candidates, opted_out, originator, len(victims), node.id))
+        victims = only_those_needed(victims, partial(clears, node, fit))
+        return Plan(node, victims, [], max(estimate, self.rank(node, victims)))
 
     def allowed(self, victims: list[Ask]) -> bool:
         """Whether guarantees let all of these go. It leaves them in the tally."""

@@ -36,4 +36,6 @@ def duration(nanoseconds: int) -> str:
 
 def unschedulable(key: str, errors: dict[str, int]) -> str:
     """YuniKorn's text for a predicate failure, with its trailing separator."""
-    return f"Unschedulable request '{key}': " + "".join(f"{text} ({count}x); " for text, count in sorted(errors.items()))
+    return f"Unschedulable request '{key}': " + "".join(
+        f"{text} ({count}x); " for text, count in sorted(errors.items())
+    )

@@ -1,0 +1,90 @@
+"""An ask takes a node that has room, or reserves one that has not."""
+
+from rota_core.changes import placements, questions
+from rota_core.changes.removals import oldest_first
+from rota_core.scheduling.attempts import choosing, preempting, waits
+from rota_core.scheduling.indexes import Indexes
+from rota_core.scheduling.parking import ROOM, VACANCY, Wait
+from rota_core.turn import Draft
+from rota_model.policy.fit import Fit
+from rota_model.policy.forced_victims import for_required_node
+from rota_model.policy.quota import blocks
+from rota_model.policy.reservations import RESERVATION_DELAY, could_ever_hold
+from rota_model.state import Ask, Node
+from rota_model.state.resources import fits
+
+
+def anywhere(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
+    """An ask that holds a reservation already looks only for room."""
+    for block in blocks(ask):
+        return waits.on_quota(ask, block)
+    fit = Fit(ask, indexes.neighbours, draft.now)
+    if ask.required_node:
+        return _on_required_node(draft, indexes, fit)
+    if node := choosing.to_allocate(draft, indexes, fit):
+        placements.allocate(draft, indexes.partition, ask, node)
+        return None
+    if ask.question is not None:
+        return None
+    if indexes.open_nodes.hopeless(ask.shape):
+        return Wait()
+    if ask.reservation is not None:
+        return waits.on_nodes(fit, (ROOM, ask.shape))
+    if draft.now < ask.created_at + RESERVATION_DELAY:
+        return waits.on_nodes(fit, (ROOM, ask.shape), young_until=ask.created_at + RESERVATION_DELAY)
+    if node := choosing.to_reserve(draft, indexes, fit):
+        placements.reserve(draft, indexes.partition, ask, node)
+        return None
+    return None if ask.question else waits.on_nodes(fit, (VACANCY, ask.shape))
+
+
+def _on_required_node(draft: Draft, indexes: Indexes, fit: Fit) -> Wait | None:
+    """It has nowhere else to go, so ordinary reservations give way to it, and it reserves at once."""
+    ask, partition = fit.ask, indexes.partition
+    node = partition.nodes.get(ask.required_node)
+    if node is None or not could_ever_hold(node, ask.shape):
+        return Wait()
+    objection = fit.declared(node)
+    if fit.avoids(node) or fit.refusals(node) or (objection and not _could_evict(draft, fit, node)):
+        return waits.on_nodes(fit, (node, None))
+    ready = not objection and fits(ask.shape.amounts, node.free)
+    if ready and not choosing.cleared(draft, partition, fit, node):
+        return None
+    for holder in oldest_first(held.ask for held in node.reservations.values() if not held.ask.required_node):
+        placements.unreserve(draft, partition, holder, "DISPLACED", by=ask.key)
+    if ready:
+        placements.allocate(draft, partition, ask, node)
+    else:
+        placements.reserve(draft, partition, ask, node)
+    return None
+
+
+def _could_evict(draft: Draft, fit: Fit, node: Node) -> list[Ask]:
+    if not fit.ask.required_node or not draft.state.may_evict or fit.refusals(node, preempting=True):
+        return []
+    return for_required_node(fit, node)
+
+
+def on_own_node(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
+    """A reservation ends if its node has made room and still will not do, or else it would be blocked for good."""
+    assert ask.reservation is not None
+    node, partition = ask.reservation.node, indexes.partition
+    if not could_ever_hold(node, ask.shape):
+        placements.unreserve(draft, partition, ask, "NODE_UNSUITABLE")
+        return None
+    for block in blocks(ask):
+        return waits.on_quota(ask, block)
+    fit = Fit(ask, indexes.neighbours, draft.now)
+    has_room = fits(ask.shape.amounts, node.free)
+    if has_room and fit.allows(node):
+        if choosing.cleared(draft, partition, fit, node):
+            placements.allocate(draft, partition, ask, node)
+        return None
+    if not ask.victims_left:
+        if (not has_room or fit.declared(node)) and (victims := _could_evict(draft, fit, node)):
+            preempting.for_required_node(draft, partition, fit, node, victims)
+            return None
+        if has_room and fit.refusals(node) != [questions.NO_ANSWER]:
+            placements.unreserve(draft, partition, ask, "NODE_UNSUITABLE")
+            return None
+    return waits.on_nodes(fit, (node, None))
