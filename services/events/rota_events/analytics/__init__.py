@@ -1,0 +1,1 @@
+"""Chargeback and export: what is read from the log in bulk."""

@@ -1,0 +1,232 @@
+"""Turns events into holdings: who held how much, from when until when."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import orjson
+
+from rota_model.config.units import DAY
+from rota_model.state.resources import Resource, add
+from rota_schemas import events as e
+
+Kind = Literal["used", "preempted", "placeholders", "reserved"]
+
+_REMEMBER_DROPPED = 7 * DAY
+
+
+@dataclass(slots=True)
+class Holding:
+    """An allocation, or the room that a reservation keeps idle. Its labels are those that it started with."""
+
+    kind: Kind
+    partition: str
+    key: str
+    application: str
+    queue: str
+    user: str
+    group: str
+    node: str
+    tags: dict[str, str]
+    attributes: dict[str, str]
+    sizes: list[tuple[int, Resource]]
+    """Each size, with the time from which it had it."""
+    waited: int | None = None
+    end: int | None = None
+
+    def spans(self) -> Iterator[tuple[int, int | None, Resource]]:
+        """(start, end, size); the last has no end while it is still held."""
+        ends = [*(since for since, _ in self.sizes[1:]), self.end]
+        for (since, size), until in zip(self.sizes, ends, strict=True):
+            if self.end is None or until is None:
+                yield since, until, size
+            else:  # a shim may report an end that is before the last resize
+                yield min(since, self.end), min(until, self.end), size
+
+
+Ended = tuple[Holding, e.AllocationRemoved | e.ReservationRemoved]
+
+
+@dataclass(slots=True)
+class _Books:
+    """What is live in one partition, in a form that JSON holds."""
+
+    apps: dict[str, tuple[str, str, str, dict[str, str]]] = field(default_factory=dict)
+    """Queue, user, group and tags."""
+    asks: dict[str, tuple[int, dict[str, str]]] = field(default_factory=dict)
+    """Since when it has waited, and its tags."""
+    nodes: dict[str, tuple[Resource, dict[str, str], Resource]] = field(default_factory=dict)
+    """Capacity, attributes and what is taken."""
+    foreign: dict[str, Resource] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    """When a registration ended an allocation that its shim may report again."""
+    replaced: dict[str, int] = field(default_factory=dict)
+    """For a real ask in a swap: since when its placeholder had waited."""
+    allocations: dict[str, Holding] = field(default_factory=dict)
+    reservations: dict[str, dict[str, Holding]] = field(default_factory=dict)
+    """By node, then key."""
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._began = 0
+        self._books: defaultdict[str, _Books] = defaultdict(_Books)
+        self._ended: list[Ended] = []
+
+    def dump(self) -> bytes:
+        return orjson.dumps([self._began, self._books])
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        meter = cls()
+        meter._began, partitions = orjson.loads(data)
+        for name, fields in partitions.items():
+            books = meter._books[name] = _Books(**fields)
+            holdings: dict[str, Any]
+            for holdings in (books.allocations, *books.reservations.values()):
+                holdings.update({key: Holding(**row) for key, row in holdings.items()})
+        return meter
+
+    def read(self, events: Iterable[e.Event]) -> list[Ended]:
+        """The holdings that these events end."""
+        for event in events:
+            if handler := _HANDLERS.get(type(event)):
+                handler(self, self._books[getattr(event, "partition", "")], event)
+        ended, self._ended = self._ended, []
+        return ended
+
+    def live(self) -> Iterator[Holding]:
+        for books in self._books.values():
+            for holdings in (books.allocations, *books.reservations.values()):
+                yield from holdings.values()
+
+    def _log_created(self, _: _Books, event: e.LogCreated) -> None:
+        self._began = event.time
+
+    def _registered(self, _: _Books, event: e.ResourceManagerRegistered) -> None:
+        for books in self._books.values():
+            books.dropped = {key: at for key, at in books.dropped.items() if event.time - at < _REMEMBER_DROPPED}
+
+    def _node_set(self, books: _Books, event: e.NodeAdded | e.NodeUpdated) -> None:
+        taken = books.nodes[event.nodeID][2] if event.nodeID in books.nodes else {}
+        books.nodes[event.nodeID] = (event.capacity, event.attributes, taken)
+        _note_idle(books, event.nodeID, event.time)
+
+    def _node_removed(self, books: _Books, event: e.NodeRemoved) -> None:
+        del books.nodes[event.nodeID]
+
+    def _foreign_set(self, books: _Books, event: e.ForeignAllocationAdded | e.ForeignAllocationUpdated) -> None:
+        _take(books, event.nodeID, event.time, event.resource, books.foreign.get(event.allocationKey, {}))
+        books.foreign[event.allocationKey] = event.resource
+
+    def _foreign_removed(self, books: _Books, event: e.ForeignAllocationRemoved) -> None:
+        _take(books, event.nodeID, event.time, {}, books.foreign.pop(event.allocationKey))
+
+    def _app_added(self, books: _Books, event: e.ApplicationAdded) -> None:
+        group = event.group if event.group not in ("", "*") else next(iter(event.groups), "")
+        books.apps[event.applicationID] = (event.queue, event.user, group, event.tags)
+
+    def _app_removed(self, books: _Books, event: e.ApplicationRemoved) -> None:
+        del books.apps[event.applicationID]
+
+    def _ask_added(self, books: _Books, event: e.AskAdded) -> None:
+        books.asks[event.allocationKey] = (event.createdAt, event.tags)
+
+    def _retagged(self, books: _Books, event: e.TagsUpdated) -> None:
+        if event.applicationID:
+            books.asks[event.allocationKey] = (books.asks[event.allocationKey][0], event.tags)
+
+    def _ask_removed(self, books: _Books, event: e.AskRemoved) -> None:
+        del books.asks[event.allocationKey]
+        books.replaced.pop(event.allocationKey, None)
+
+    def _release_requested(self, books: _Books, event: e.ReleaseRequested) -> None:
+        if event.targetNode:
+            books.replaced[event.forKey] = books.asks[event.allocationKey][0]
+
+    def _placed(self, books: _Books, event: e.AllocationAdded) -> None:
+        key, start = event.allocationKey, event.time
+        dropped = books.dropped.pop(key, 0)
+        if event.recovered:  # it was running before the core heard of it; bill that once
+            start = min(max(event.startTime or dropped or start, dropped, self._began), start)
+        holding = _hold(books, "placeholders" if event.placeholder else "used", event)
+        holding.sizes.append((start, event.resource))
+        asked = min(books.asks[key][0], books.replaced.get(key, start))
+        if not event.placeholder and (not event.recovered or (not dropped and start == event.startTime)):
+            holding.waited = max(0, start - asked)
+        books.allocations[key] = holding
+        _take(books, event.nodeID, event.time, event.resource, {})
+
+    def _resized(self, books: _Books, event: e.AllocationResized) -> None:
+        books.allocations[event.allocationKey].sizes.append((event.time, event.resource))
+        _take(books, event.nodeID, event.time, event.resource, event.previous)
+
+    def _freed(self, books: _Books, event: e.AllocationRemoved) -> None:
+        holding = books.allocations.pop(event.allocationKey)
+        holding.end = max(min(event.endTime or event.time, event.time), holding.sizes[0][0])
+        if event.cause == "REREGISTERED":
+            books.dropped[event.allocationKey] = event.time
+        elif event.cause == "BIND_FAILED":
+            holding.waited = None  # its wait goes on
+        elif event.terminationType == "PREEMPTED_BY_SCHEDULER" and holding.kind == "used":
+            holding.kind = "preempted"
+        self._ended.append((holding, event))
+        _take(books, event.nodeID, event.time, {}, event.resource)
+
+    def _reserved(self, books: _Books, event: e.ReservationAdded) -> None:
+        books.reservations.setdefault(event.nodeID, {})[event.allocationKey] = _hold(books, "reserved", event)
+        _note_idle(books, event.nodeID, event.time)
+
+    def _unreserved(self, books: _Books, event: e.ReservationRemoved) -> None:
+        holding = books.reservations[event.nodeID].pop(event.allocationKey)
+        holding.end = event.time
+        self._ended.append((holding, event))
+        if not books.reservations[event.nodeID]:
+            del books.reservations[event.nodeID]
+        _note_idle(books, event.nodeID, event.time)
+
+
+def _hold(books: _Books, kind: Kind, event: e.AllocationAdded | e.ReservationAdded) -> Holding:
+    queue, user, group, app_tags = books.apps[event.applicationID]
+    key, node = event.allocationKey, event.nodeID
+    tags, attributes = app_tags | books.asks[key][1], books.nodes[node][1]
+    return Holding(kind, event.partition, key, event.applicationID, queue, user, group, node, tags, attributes, [])
+
+
+def _take(books: _Books, node: str, time: int, taken: Resource, given_back: Resource) -> None:
+    add(books.nodes[node][2], taken.items())
+    add(books.nodes[node][2], given_back.items(), -1)
+    _note_idle(books, node, time)
+
+
+def _note_idle(books: _Books, node: str, time: int) -> None:
+    """A node's idle room is charged once, to its oldest reservation."""
+    for index, holding in enumerate(books.reservations.get(node, {}).values()):
+        capacity, _, taken = books.nodes[node]
+        idle = {name: max(0, amount - taken.get(name, 0)) for name, amount in capacity.items() if index == 0}
+        if not holding.sizes or holding.sizes[-1][1] != idle:
+            holding.sizes.append((time, idle))
+
+
+_HANDLERS: dict[type, Callable[[Meter, _Books, Any], None]] = {
+    e.LogCreated: Meter._log_created,
+    e.ResourceManagerRegistered: Meter._registered,
+    e.NodeAdded: Meter._node_set,
+    e.NodeUpdated: Meter._node_set,
+    e.NodeRemoved: Meter._node_removed,
+    e.ForeignAllocationAdded: Meter._foreign_set,
+    e.ForeignAllocationUpdated: Meter._foreign_set,
+    e.ForeignAllocationRemoved: Meter._foreign_removed,
+    e.ApplicationAdded: Meter._app_added,
+    e.ApplicationRemoved: Meter._app_removed,
+    e.AskAdded: Meter._ask_added,
+    e.TagsUpdated: Meter._retagged,
+    e.AskRemoved: Meter._ask_removed,
+    e.ReleaseRequested: Meter._release_requested,
+    e.AllocationAdded: Meter._placed,
+    e.AllocationResized: Meter._resized,
+    e.AllocationRemoved: Meter._freed,
+    e.ReservationAdded: Meter._reserved,
+    e.ReservationRemoved: Meter._unreserved,
+}
