@@ -2,6 +2,8 @@
 
 import copy
 import json
+import random
+from contextlib import suppress
 from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
@@ -101,3 +103,42 @@ def test_a_request_cut_short_anywhere_is_refused(name):
 def test_a_value_outside_its_type_is_not_written(start):
     with pytest.raises(EncodeError, match="RequestsLost does not fit"):
         encode(RequestsLost(start=start, end=0))
+
+
+@pytest.mark.parametrize("name", schemas("requests"))
+def test_changed_bytes_are_refused_or_read_as_apache_avro_reads_them(name):
+    chance, decoder = random.Random(name), Decoder()
+    whole = written_by_apache(schemas()[name], sample(schemas()[name]))
+    apache = avro.io.DatumReader(avro.schema.parse(json.dumps(schemas()[name])))
+    accepted = 0
+    for _ in range(300):
+        at = chance.randrange(10, len(whole))
+        data = whole[:at] + chance.randbytes(1) + whole[at + 1 :]
+        with suppress(DecodeError):
+            assert asdict(decoder.decode(data)) == apache.read(avro.io.BinaryDecoder(BytesIO(data[10:])))
+            accepted += 1
+    assert accepted > 30
+
+
+def test_numbers_of_every_length_cross_the_codec():
+    decoder = Decoder()
+    for number in (sign * 2**bits + step for bits in range(63) for sign in (1, -1) for step in (-1, 0)):
+        event = RequestsLost(seq=number, time=-(2**63), start=2**63 - 1, end=number)
+        assert encode(event) == written_by_apache(schemas()["RequestsLost"], asdict(event))
+        assert decoder.decode(encode(event)) == event
+
+
+def test_arrays_may_come_in_several_blocks_with_their_sizes():
+    node = b"\x02n\x02\x00\x00\x00"
+    blocks = b"\x01\x0c" + node + b"\x02" + node + b"\x00"
+    data = encode(NodeRequest())[:10] + b"\x00" + blocks + bytes(4)
+    assert Decoder().decode(data) == NodeRequest(nodes=[NodeInfo(nodeID="n", action="CREATE")] * 2)
+
+
+def test_equal_messages_share_nothing_that_can_be_changed():
+    request = NodeRequest(nodes=[NodeInfo(nodeID="n", schedulableResource={"vcore": 1})])
+    decoder = Decoder()
+    for _ in range(3):
+        decoded = decoder.decode(encode(request))
+        assert decoded == request
+        decoded.nodes[0].schedulableResource.clear()

@@ -65,10 +65,12 @@ def test_send_takes_a_file_as_windows_saves_it(tmp_path):
     [
         (b"\n", "it holds no requests"),
         (LINES[0].encode("utf-16"), "not UTF-8"),
+        (json.dumps(json.loads(LINES[0]), indent=2).encode(), ":1: each request must be one object on one line"),
+        (f"[{LINES[0]}]".encode(), ":1: each request must be one object on one line"),
         (b" " * 8_000_001, ":1: longer than 8,000,000 characters"),
         (to_json(asks("k" * 900_000)), ":1: this AllocationRequest takes 900,"),
     ],
-    ids=["empty", "utf-16", "long line", "large request"],
+    ids=["empty", "utf-16", "indented", "array", "long line", "large request"],
 )
 def test_send_refuses(tmp_path, content, complaint):
     with pytest.raises(RotaError, match=complaint):

@@ -33,8 +33,8 @@ def nodes(*ids, vcore=1_000_000):
     return NodeRequest(rmID="rm", nodes=infos)
 
 
-def application(name="app", user="ann"):
-    new = AddApplicationRequest(applicationID=name, queueName="root.work", ugi=UserGroupInformation(user=user))
+def application(name="app", user="ann", queue="root.work"):
+    new = AddApplicationRequest(applicationID=name, queueName=queue, ugi=UserGroupInformation(user=user))
     return ApplicationRequest(rmID="rm", new=[new])
 
 
@@ -45,7 +45,11 @@ def asks(*keys, app="app", request_id="", **fields):
 
 def releases(*keys):
     ended = [AllocationRelease(allocationKey=key, applicationID="app", terminationType="STOPPED_BY_RM") for key in keys]
-    return AllocationRequest(rmID="rm", releases=AllocationReleasesRequest(allocationsToRelease=ended))
+    return confirmation(*ended)
+
+
+def confirmation(*ended):
+    return AllocationRequest(rmID="rm", releases=AllocationReleasesRequest(allocationsToRelease=list(ended)))
 
 
 def small_cluster(config=CONFIG):

@@ -35,7 +35,7 @@ class Role(StrEnum):
 class Settings:
     session_timeout: float = 6.0
     """Seconds of silence after which Kafka takes a leader for dead."""
-    snapshot_every: int = 50_000
+    snapshot_every: int = 20_000
     """Events."""
     keep_requests: float = 7 * DAY
     """Seconds for which served requests stay, for `rota verify`."""

@@ -70,5 +70,10 @@ def _lines(source: TextIO, name: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(iter(lambda: source.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise RotaError(f"{name}:{number}: longer than {MAX_LINE_CHARACTERS:,} characters\nNothing was sent.")
+        if line.strip() == "{" or line.lstrip().startswith("["):
+            raise RotaError(
+                f"{name}:{number}: each request must be one object on one line; "
+                "`jq -c '.[]'` makes that of an array, and `jq -c .` of indented objects\nNothing was sent."
+            )
         if line.strip():
             yield number, line
