@@ -1,11 +1,14 @@
 """Messages to bytes and back, in Avro's single-object encoding."""
 
-from dataclasses import dataclass
+import struct
+from collections.abc import Callable
+from functools import cached_property
 from io import BytesIO
 from typing import Any, get_args
 
-from fastavro import parse_schema, schemaless_reader, schemaless_writer
+from fastavro import parse_schema, schemaless_reader
 
+from rota_schemas import compiled, records
 from rota_schemas.catalog import Schema, fingerprint_of, schemas
 from rota_schemas.errors import RotaError
 from rota_schemas.events import Event
@@ -46,40 +49,58 @@ class EncodeError(RotaError):
     """A field holds a value that its schema cannot."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Wire:
-    header: bytes
-    schema: Any
+_Read = Callable[[bytes, int], tuple[Message, int]]
 
 
-_WIRE = {TYPES[name]: _Wire(MAGIC + fingerprint_of(schema), parse_schema(schema)) for name, schema in schemas().items()}
+class _Own:
+    """One of this version's schemas. Its functions are compiled on first use."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self.name = schema, schema["name"]
+        self.header = MAGIC + fingerprint_of(schema)
+
+    @cached_property
+    def write(self) -> Callable[[Any], bytes]:
+        return compiled.writer(self.schema, self.header)
+
+    @cached_property
+    def read(self) -> _Read:
+        return compiled.reader(self.schema, vars(records) | TYPES)
+
+
+class _Other:
+    """Another version's schema of a known type, which fastavro resolves against this version's."""
+
+    def __init__(self, name: str, writer: Any) -> None:
+        self.name, self._writer, self._reader = name, writer, parse_schema(schemas()[name])
+
+    def read(self, data: bytes, at: int) -> tuple[Message, int]:
+        source = BytesIO(data)
+        source.seek(at)
+        fields: Any = schemaless_reader(source, self._writer, self._reader)
+        return TYPES[self.name].from_avro(fields), source.tell()
+
+
+_OWN = {TYPES[name]: _Own(schema) for name, schema in schemas().items()}
 
 
 def encode(message: Message) -> bytes:
-    wire = _WIRE[type(message)]
-    out = BytesIO()
-    out.write(wire.header)
     try:
-        schemaless_writer(out, wire.schema, message.to_avro())
-    except (TypeError, ValueError, OverflowError, AttributeError) as error:
+        return _OWN[type(message)].write(message)
+    except (TypeError, ValueError, OverflowError, AttributeError, KeyError, struct.error) as error:
         raise EncodeError(f"{type(message).__name__} does not fit its schema: {error}") from error
-    return out.getvalue()
 
 
 def key_of(event: Event) -> str:
     """An event's Kafka key: its application, else its node, else its queue, else nothing."""
-    fields = event.__dict__
-    key: str = fields.get("applicationID") or fields.get("nodeID") or fields.get("queue", "")
-    return key
+    return getattr(event, "applicationID", "") or getattr(event, "nodeID", "") or getattr(event, "queue", "")
 
 
 class Decoder:
     """Reads this version's messages, and those of any other version whose schema it has been given."""
 
     def __init__(self) -> None:
-        self._readers: dict[bytes, tuple[type[Message], Any, Any]] = {
-            wire.header: (cls, wire.schema, None) for cls, wire in _WIRE.items()
-        }
+        self._readers: dict[bytes, _Own | _Other] = {own.header: own for own in _OWN.values()}
         self._unknown_types: dict[bytes, str] = {}
 
     def learn(self, schema: Schema) -> None:
@@ -91,26 +112,26 @@ class Decoder:
             name = schema["name"].rpartition(".")[2]
         except Exception as error:
             raise DecodeError(f"unusable schema: {error}") from error
-        if cls := TYPES.get(name):
-            self._readers.setdefault(header, (cls, writer, _WIRE[cls].schema))
-        else:
+        if name not in TYPES:
             self._unknown_types[header] = name
+        elif header not in self._readers:
+            self._readers[header] = _Other(name, writer)
 
     def decode(self, data: bytes) -> Message:
         header = data[:HEADER_BYTES]
         found = self._readers.get(header)
         if found is None:
             raise self._why_unreadable(header)
-        cls, writer, reader = found
-        source = BytesIO(data)
-        source.seek(HEADER_BYTES)
         try:
-            fields: Any = schemaless_reader(source, writer, reader)
+            message, end = found.read(data, HEADER_BYTES)
+        except (LookupError, EOFError) as error:
+            raise DecodeError(f"malformed {found.name}: it is cut short, or has a value outside its type") from error
         except Exception as error:  # damaged bytes surface as nearly any built-in error
-            raise DecodeError(f"malformed {cls.__name__}: {str(error) or type(error).__name__}") from error
-        if source.tell() != len(data):
-            raise DecodeError(f"malformed {cls.__name__}: {len(data) - source.tell()} bytes follow its end")
-        return cls.from_avro(fields)
+            raise DecodeError(f"malformed {found.name}: {str(error) or type(error).__name__}") from error
+        if end != len(data):
+            fault = "it is cut short" if end > len(data) else f"{len(data) - end} bytes follow its end"
+            raise DecodeError(f"malformed {found.name}: {fault}")
+        return message
 
     def _why_unreadable(self, header: bytes) -> DecodeError:
         if len(header) < HEADER_BYTES or not header.startswith(MAGIC):

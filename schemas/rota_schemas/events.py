@@ -290,12 +290,6 @@ class AskAdded(Record):
     recovered: bool = False
     """Whether it arrived already bound."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "constraints": None if self.constraints is None else ("rota.Constraints", self.constraints.to_avro()),
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["constraints"] = None if fields["constraints"] is None else Constraints.from_avro(fields["constraints"])
@@ -351,12 +345,6 @@ class AskUpdated(Record):
     hold: str = ""
     """Why the shim holds it back."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "constraints": None if self.constraints is None else ("rota.Constraints", self.constraints.to_avro()),
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["constraints"] = None if fields["constraints"] is None else Constraints.from_avro(fields["constraints"])
@@ -403,12 +391,6 @@ class ForeignAllocationAdded(Record):
     """Its priority."""
     constraints: Constraints | None = None
     """Its host ports and anti-affinity bind others."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "constraints": None if self.constraints is None else ("rota.Constraints", self.constraints.to_avro()),
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -525,9 +507,6 @@ class NodeAdded(Record):
     schedulable: bool = True
     """False if it joined drained."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "taints": [item.to_avro() for item in self.taints]}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["taints"] = [Taint.from_avro(item) for item in fields["taints"]]
@@ -591,9 +570,6 @@ class NodeUpdated(Record):
     schedulable: bool = True
     """Whether it takes new allocations now."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "taints": [item.to_avro() for item in self.taints]}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["taints"] = [Taint.from_avro(item) for item in fields["taints"]]
@@ -612,9 +588,6 @@ class PartitionConfigured(Record):
     """The partition."""
     settings: PartitionSettings
     """The settings now."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "settings": self.settings.to_avro()}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -661,13 +634,6 @@ class PredicateAnswered(Record):
     feasibleNodes: list[str] = field(default_factory=list)
     """If not empty, only these nodes can pass."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "approved": [item.to_avro() for item in self.approved],
-            "refused": [item.to_avro() for item in self.refused],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["approved"] = [Candidate.from_avro(item) for item in fields["approved"]]
@@ -695,9 +661,6 @@ class PredicateAsked(Record):
     """When it stops waiting, in Unix ns."""
     candidates: list[Candidate] = field(default_factory=list)
     """The nodes, best first."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "candidates": [item.to_avro() for item in self.candidates]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -742,9 +705,6 @@ class QueueAdded(Record):
     settings: QueueSettings
     """Its settings."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "settings": self.settings.to_avro()}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["settings"] = QueueSettings.from_avro(fields["settings"])
@@ -781,9 +741,6 @@ class QueueUpdated(Record):
     """Its full path."""
     settings: QueueSettings
     """Its settings now."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "settings": self.settings.to_avro()}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:

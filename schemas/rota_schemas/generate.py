@@ -35,18 +35,15 @@ class _Generator:
 
     def record(self, schema: Schema) -> str:
         lines = ["@dataclass(kw_only=True)", f"class {schema['name']}(Record):", f'    """{schema["doc"]}"""', ""]
-        writes, reads = [], []
+        reads = []
         for field in schema["fields"]:
             name = field["name"]
             annotation = self.annotation(field["type"])
             lines += [f"    {name}: {annotation}{_default(field)}", f'    """{field["doc"]}"""']
-            if write := self.writer(field["type"], f"self.{name}"):
-                writes.append(f'"{name}": {write}')
+            if self.holds_records(field["type"]):
                 reads.append(f'        fields["{name}"] = ' + self.reader(field["type"], f'fields["{name}"]'))
-        if writes:
+        if reads:
             lines += [
-                "    def to_avro(self) -> dict[str, Any]:",
-                f"        return {{**self.__dict__, {', '.join(writes)}}}",
                 "    @classmethod",
                 "    def from_avro(cls, fields: dict[str, Any]) -> Self:",
                 *reads,
@@ -58,17 +55,12 @@ class _Generator:
         name = avro if isinstance(avro, str) else avro.get("name", "")
         return name if self.named.get(name, {}).get("type") == "record" else ""
 
-    def writer(self, avro: Any, value: str) -> str:
-        """An expression that turns `value` into what fastavro writes; empty if it already is."""
+    def holds_records(self, avro: Any) -> bool:
         if isinstance(avro, list):
-            inner = self.writer(avro[1], value)
-            if name := self.record_name(avro[1]):
-                inner = f'("rota.{name}", {inner})'  # naming the branch saves fastavro from validating each one
-            return inner and f"None if {value} is None else {inner}"
+            return self.holds_records(avro[1])
         if isinstance(avro, dict) and avro["type"] == "array":
-            inner = self.writer(avro["items"], "item")
-            return inner and f"[{inner} for item in {value}]"
-        return self.record_name(avro) and f"{value}.to_avro()"
+            return self.holds_records(avro["items"])
+        return bool(self.record_name(avro))
 
     def reader(self, avro: Any, value: str) -> str:
         if isinstance(avro, list):

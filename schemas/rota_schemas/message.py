@@ -9,15 +9,12 @@ Long = Annotated[int, Interval(ge=-(2**63), le=2**63 - 1)]
 
 
 class Record:
-    """A dataclass whose `__dict__` is its Avro record, so a flat one crosses the codec without a copy.
+    """A dataclass with the fields of its Avro record.
 
     Treat one as immutable once it has been sent or emitted: its maps and lists are shared, not copied.
     """
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "coerce_numbers_to_str": True}
-
-    def to_avro(self) -> dict[str, Any]:
-        return self.__dict__
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:

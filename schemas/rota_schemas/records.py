@@ -37,13 +37,6 @@ class NodeSelectorTerm(Record):
     matchFields: list[Requirement] = field(default_factory=list)
     """Tests of metadata.name, which is the node's id."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "matchExpressions": [item.to_avro() for item in self.matchExpressions],
-            "matchFields": [item.to_avro() for item in self.matchFields],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["matchExpressions"] = [Requirement.from_avro(item) for item in fields["matchExpressions"]]
@@ -86,9 +79,6 @@ class LabelSelector(Record):
     matchExpressions: list[Requirement] = field(default_factory=list)
     """Further tests."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "matchExpressions": [item.to_avro() for item in self.matchExpressions]}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["matchExpressions"] = [Requirement.from_avro(item) for item in fields["matchExpressions"]]
@@ -107,17 +97,6 @@ class PodAffinityTerm(Record):
     """Namespaces to look in. With none and no namespaceSelector, the ask's own."""
     namespaceSelector: LabelSelector | None = None
     """More namespaces to look in; tests the tags kubernetes.io/namespace-label/KEY."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "labelSelector": None
-            if self.labelSelector is None
-            else ("rota.LabelSelector", self.labelSelector.to_avro()),
-            "namespaceSelector": None
-            if self.namespaceSelector is None
-            else ("rota.LabelSelector", self.namespaceSelector.to_avro()),
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -147,14 +126,6 @@ class TopologySpread(Record):
     nodeTaintsPolicy: str = "Ignore"
     """Honor counts only nodes whose taints the ask tolerates; or Ignore."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "labelSelector": None
-            if self.labelSelector is None
-            else ("rota.LabelSelector", self.labelSelector.to_avro()),
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["labelSelector"] = (
@@ -183,17 +154,6 @@ class Constraints(Record):
     """Limits on how unevenly matching pods are spread."""
     avoidNodes: list[str] = field(default_factory=list)
     """Ids of nodes that the ask may not use."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "nodeAffinity": [item.to_avro() for item in self.nodeAffinity],
-            "tolerations": [item.to_avro() for item in self.tolerations],
-            "hostPorts": [item.to_avro() for item in self.hostPorts],
-            "podAffinity": [item.to_avro() for item in self.podAffinity],
-            "podAntiAffinity": [item.to_avro() for item in self.podAntiAffinity],
-            "topologySpread": [item.to_avro() for item in self.topologySpread],
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -243,15 +203,6 @@ class Allocation(Record):
     placement: Long = 0
     """From the core: the number of this placement, which a release may echo."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "preemptionPolicy": None
-            if self.preemptionPolicy is None
-            else ("rota.PreemptionPolicy", self.preemptionPolicy.to_avro()),
-            "constraints": None if self.constraints is None else ("rota.Constraints", self.constraints.to_avro()),
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["preemptionPolicy"] = (
@@ -299,9 +250,6 @@ class AllocationReleasesRequest(Record):
     allocationsToRelease: list[AllocationRelease] = field(default_factory=list)
     """Applied in order."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "allocationsToRelease": [item.to_avro() for item in self.allocationsToRelease]}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["allocationsToRelease"] = [AllocationRelease.from_avro(item) for item in fields["allocationsToRelease"]]
@@ -338,9 +286,6 @@ class AddApplicationRequest(Record):
     """The total of a gang's placeholders."""
     gangSchedulingStyle: str = ""
     """Hard fails a gang that times out; anything else is Soft."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "ugi": None if self.ugi is None else ("rota.UserGroupInformation", self.ugi.to_avro())}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -390,9 +335,6 @@ class NodeInfo(Record):
     """Its capacity. On UPDATE, null keeps it."""
     taints: list[Taint] | None = None
     """Its taints. On UPDATE, null keeps them."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "taints": None if self.taints is None else [item.to_avro() for item in self.taints]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -452,16 +394,6 @@ class PredicateAnswer(Record):
     """One for each node asked about."""
     preemptionPredicates: list[PreemptionPredicatesResponse] = field(default_factory=list)
     """One for each node asked about."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "preFilter": None
-            if self.preFilter is None
-            else ("rota.PreFilterPredicatesResponse", self.preFilter.to_avro()),
-            "predicates": [item.to_avro() for item in self.predicates],
-            "preemptionPredicates": [item.to_avro() for item in self.preemptionPredicates],
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -602,14 +534,6 @@ class PredicateQuestion(Record):
     preemptionPredicates: list[PreemptionPredicatesArgs] = field(default_factory=list)
     """Nodes to check with victims."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "preFilter": None if self.preFilter is None else ("rota.PreFilterPredicatesArgs", self.preFilter.to_avro()),
-            "predicates": [item.to_avro() for item in self.predicates],
-            "preemptionPredicates": [item.to_avro() for item in self.preemptionPredicates],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["preFilter"] = (
@@ -687,9 +611,6 @@ class RuleStep(Record):
     filter: RuleFilter | None = None
     """Null applies to all."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "filter": None if self.filter is None else ("rota.RuleFilter", self.filter.to_avro())}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["filter"] = None if fields["filter"] is None else RuleFilter.from_avro(fields["filter"])
@@ -702,9 +623,6 @@ class PlacementRule(Record):
 
     chain: list[RuleStep] = field(default_factory=list)
     """The rule, then its parent, and so on."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "chain": [item.to_avro() for item in self.chain]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -728,9 +646,6 @@ class PartitionSettings(Record):
     """os, or empty for none."""
     placementRules: list[PlacementRule] = field(default_factory=list)
     """In order."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "placementRules": [item.to_avro() for item in self.placementRules]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -850,15 +765,6 @@ class QueueSettings(Record):
     """When a reservation goes stale, in ns."""
     reservationCancelEqual: bool = False
     """Whether this queue's stale reservations also yield to an equal priority."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "submitAcl": None if self.submitAcl is None else ("rota.AccessList", self.submitAcl.to_avro()),
-            "adminAcl": None if self.adminAcl is None else ("rota.AccessList", self.adminAcl.to_avro()),
-            "limits": [item.to_avro() for item in self.limits],
-            "template": None if self.template is None else ("rota.ChildTemplate", self.template.to_avro()),
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:

@@ -33,13 +33,6 @@ class AllocationRequest(Record):
     sequence: Long = 0
     """Rises with each request of the epoch, from 1."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "allocations": [item.to_avro() for item in self.allocations],
-            "releases": None if self.releases is None else ("rota.AllocationReleasesRequest", self.releases.to_avro()),
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["allocations"] = [Allocation.from_avro(item) for item in fields["allocations"]]
@@ -68,13 +61,6 @@ class ApplicationRequest(Record):
     sequence: Long = 0
     """Rises with each request of the epoch, from 1."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "new": [item.to_avro() for item in self.new],
-            "remove": [item.to_avro() for item in self.remove],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["new"] = [AddApplicationRequest.from_avro(item) for item in fields["new"]]
@@ -99,9 +85,6 @@ class NodeRequest(Record):
     sequence: Long = 0
     """Rises with each request of the epoch, from 1."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "nodes": [item.to_avro() for item in self.nodes]}
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["nodes"] = [NodeInfo.from_avro(item) for item in fields["nodes"]]
@@ -124,9 +107,6 @@ class PredicateAnswers(Record):
     """Rises with each start of the source. Requests of an older epoch are refused."""
     sequence: Long = 0
     """Rises with each request of the epoch, from 1."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "answers": [item.to_avro() for item in self.answers]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:

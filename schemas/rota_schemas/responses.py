@@ -31,14 +31,6 @@ class AllocationResponse(Record):
     rejectedAllocations: list[RejectedAllocation] = field(default_factory=list)
     """Refused."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "new": [item.to_avro() for item in self.new],
-            "released": [item.to_avro() for item in self.released],
-            "rejectedAllocations": [item.to_avro() for item in self.rejectedAllocations],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["new"] = [Allocation.from_avro(item) for item in fields["new"]]
@@ -57,14 +49,6 @@ class ApplicationResponse(Record):
     """Refused."""
     updated: list[UpdatedApplication] = field(default_factory=list)
     """Changes of state, in order."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "accepted": [item.to_avro() for item in self.accepted],
-            "rejected": [item.to_avro() for item in self.rejected],
-            "updated": [item.to_avro() for item in self.updated],
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -99,13 +83,6 @@ class NodeResponse(Record):
     rejected: list[RejectedNode] = field(default_factory=list)
     """Refused."""
 
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "accepted": [item.to_avro() for item in self.accepted],
-            "rejected": [item.to_avro() for item in self.rejected],
-        }
-
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
         fields["accepted"] = [AcceptedNode.from_avro(item) for item in fields["accepted"]]
@@ -119,9 +96,6 @@ class PredicateQuestions(Record):
 
     questions: list[PredicateQuestion] = field(default_factory=list)
     """One for each ask."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {**self.__dict__, "questions": [item.to_avro() for item in self.questions]}
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:
@@ -155,16 +129,6 @@ class RegisterResourceManagerResponse(Record):
     """Releases that the core still waits to have confirmed."""
     questions: list[PredicateQuestion] = field(default_factory=list)
     """Questions that are still open."""
-
-    def to_avro(self) -> dict[str, Any]:
-        return {
-            **self.__dict__,
-            "nodes": [item.to_avro() for item in self.nodes],
-            "applications": [item.to_avro() for item in self.applications],
-            "allocations": [item.to_avro() for item in self.allocations],
-            "releases": [item.to_avro() for item in self.releases],
-            "questions": [item.to_avro() for item in self.questions],
-        }
 
     @classmethod
     def from_avro(cls, fields: dict[str, Any]) -> Self:

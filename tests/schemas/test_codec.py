@@ -10,6 +10,7 @@ from pathlib import Path
 
 import avro.io
 import avro.schema
+import fastavro
 import pytest
 
 from rota_schemas import generate
@@ -46,6 +47,13 @@ def test_apache_avro_reads_our_bytes_from_the_one_file_and_we_read_its(file):
     assert avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(ours)) == fields
     assert ours.read() == b""
     assert asdict(Decoder().decode(written_by_apache(json.loads(text), fields))) == fields
+
+
+@pytest.mark.parametrize("name", schemas())
+def test_the_compiled_codec_writes_the_bytes_that_fastavro_does(name):
+    fields, out = sample(schemas()[name]), BytesIO()
+    fastavro.schemaless_writer(out, schemas()[name], fields)
+    assert encode(TYPES[name].from_avro(fields))[10:] == out.getvalue()
 
 
 def test_a_reader_survives_an_added_field_and_an_added_enum_symbol():
