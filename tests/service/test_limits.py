@@ -75,7 +75,8 @@ async def test_a_turn_and_its_response_may_be_larger_than_a_kafka_message(journa
     async with running(Core(journal)):
         await placed(journal, 5000)
         await journal.publish([ApplicationRequest(rmID="rm", remove=[RemoveApplicationRequest(applicationID="app")])])
-        ended = await eventually(lambda: messages(journal, Topic.EVENTS, AskRemoved))
+        await eventually(lambda: messages(journal, Topic.EVENTS, AskRemoved))
+    ended = await messages(journal, Topic.EVENTS, AskRemoved)
     assert sorted(each.allocationKey for each in ended) == sorted(keys)
     assert len({each.time for each in ended}) == 1
     responses = await messages(journal, Topic.RESPONSES, AllocationResponse)

@@ -57,8 +57,9 @@ async def back_up(journal: Journal, directory: Path) -> Copied:
                 if len(cuts) > 1 and cuts[-1].seq - cuts[-2].seq < EVENTS_PER_FILE:
                     cuts.pop()
                 cuts.append(turn.cursor)
-        known = {json.dumps(schema) for schema in (await journal.schemas()).values()} | set(_schemas_in(directory))
-        _write(directory / _SCHEMAS_FILE, _SCHEMA_ROW, [{"json": text} for text in sorted(known)])
+        saved = set(_schemas_in(directory))
+        if new := {json.dumps(schema) for schema in (await journal.schemas()).values()} - saved:
+            _write(directory / _SCHEMAS_FILE, _SCHEMA_ROW, [{"json": text} for text in sorted(saved | new)])
         for begin, end in pairwise(cuts):
             rows = await _rows_between(journal, begin, end)
             _write(directory / f"events-{begin.seq + 1:015}-{end.seq:015}.avro", _EVENT_ROW, rows)

@@ -1,16 +1,15 @@
 """Checks a log: it replays, its invariants hold, its snapshots agree, and its requests are decided the same again."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from itertools import zip_longest
 
 from rota_core import snapshots
 from rota_core.intake import Arrival, arrivals_of
 from rota_core.replica import fold, log_id_of
-from rota_core.scheduler import Scheduler, SetAside
+from rota_core.scheduler import VERSION, Scheduler, SetAside
 from rota_events.log import DamagedLog, Journal, Topic, Turn
 from rota_model.state import State, invariants, snapshot
 from rota_model.state.snapshot import SnapshotError
@@ -56,14 +55,15 @@ async def _replay(journal: Journal, verdict: Verdict) -> int | None:
     """Returns the seq after which every turn can be decided again, if there is one."""
     found = await snapshots.find(journal)
     verdict.problems += [f"snapshots: the one at offset {offset} fails its checksum" for offset in found.damaged]
-    unchecked = {each.cursor.seq: each for each in found.snapshots}
+    unchecked = defaultdict(list)
+    for each in found.snapshots:
+        unchecked[each.cursor.seq].append(each)
     kept_from = (await journal.log.bounds(Topic.REQUESTS)).first
-    this_version = version("rota")
     state = State()
     start, obstacle, next_audit = None, "", 0
     async with aclosing(_each_turn(journal)) as turns:
         async for turn, closed in turns:
-            if closed.version != this_version:
+            if closed.version != VERSION:
                 start, obstacle = None, f"they were decided by version {closed.version or 'unknown'}"
             elif state.position < kept_from or any(type(event) is e.RequestsLost for event in turn.events):
                 start, obstacle = None, "their requests are no longer kept"
@@ -71,7 +71,7 @@ async def _replay(journal: Journal, verdict: Verdict) -> int | None:
                 start = state.seq
             fold(state, turn)
             verdict.events, verdict.turns = state.seq, verdict.turns + 1
-            if each := unchecked.pop(state.seq, None):
+            for each in unchecked.pop(state.seq, []):
                 _compare_snapshot(each, state, turn, verdict)
             if state.seq >= next_audit:
                 _audit(state)
