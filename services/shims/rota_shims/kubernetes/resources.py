@@ -15,7 +15,7 @@ Resource = dict[str, int]
 @lru_cache(maxsize=4096)
 def amount(quantity: str, scale: int = 1) -> int:
     """Rounded up, and capped at 64 bits as Kubernetes caps it. Raises ValueError."""
-    value = parse_quantity(quantity)
+    value = parse_quantity(quantity)  # type: ignore[no-untyped-call]
     if not value.is_finite() or value < 0:
         raise ValueError(f"{quantity!r} is not a quantity of zero or more")
     return min(MAX_QUANTITY, int(math.ceil(min(value, MAX_QUANTITY) * scale)))  # noqa: RUF046

@@ -2,6 +2,7 @@
 
 import asyncio
 from importlib.metadata import version
+from typing import Any
 
 import structlog
 
@@ -55,7 +56,7 @@ class Term:
 
     async def _register(self) -> RegisterResourceManagerResponse:
         settings = self._reloader.settings
-        mode = {
+        mode: dict[str, Any] = {
             "observeOnly": self._options.shadow,
             "noEvictions": self._options.no_evictions,
             "version": version("rota"),

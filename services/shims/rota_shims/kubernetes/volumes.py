@@ -166,7 +166,7 @@ class Volumes:
 
 
 async def _begin_binding(api: Api, claim: Json, volume: Json | None, node: str) -> None:
-    """Kubernetes' volume controller, or the provisioner, does the rest. Each patch is of the version that was judged."""
+    """The volume controller, or the provisioner, does the rest. Each patch is of the version that was judged."""
     identity = {key: claim["metadata"][key] for key in ("namespace", "name", "uid")}
     if volume is None and SELECTED_NODE not in annotations_of(claim):
         path = "/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}".format_map(identity)

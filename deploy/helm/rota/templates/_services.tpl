@@ -1,0 +1,169 @@
+{{/* What the four services' Deployments share. Each takes (dict "root" $ "name" SERVICE ...). */}}
+
+{{- define "rota.configNamespace" -}}
+{{ .Values.configNamespace | default .Release.Namespace }}
+{{- end }}
+
+{{- define "rota.hasWebhook" -}}
+{{ if and .Values.webhook.enabled (not .Values.shadow) }}true{{ end }}
+{{- end }}
+
+{{- define "rota.selector" -}}
+app.kubernetes.io/name: rota
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .name }}
+{{- end }}
+
+{{- define "rota.metadata" -}}
+name: {{ .root.Release.Name }}-{{ .name }}
+namespace: {{ .root.Release.Namespace | quote }}
+labels: {{- include "rota.selector" . | nindent 2 }}
+{{- end }}
+
+{{- define "rota.kafkaEnv" -}}
+{{- $kafka := .root.Values.kafka }}
+{{- if and (or $kafka.saslMechanism $kafka.customCA $kafka.clientCertificate) (not .secret) }}
+{{- fail "kafka.secret must name the Secret that holds Kafka's credentials" }}
+{{- end }}
+- {name: ROTA_KAFKA, value: {{ required "set kafka.servers to Kafka's HOST:PORT" $kafka.servers | quote }}}
+- {name: ROTA_CLUSTER, value: {{ $kafka.cluster | quote }}}
+- {name: ROTA_TLS, value: {{ $kafka.tls | quote }}}
+{{- if $kafka.customCA }}
+- {name: ROTA_TLS_CA, value: /secrets/ca.crt}
+{{- end }}
+{{- if $kafka.clientCertificate }}
+- {name: ROTA_TLS_CERT, value: /secrets/tls.crt}
+- {name: ROTA_TLS_KEY, value: /secrets/tls.key}
+{{- end }}
+{{- with $kafka.saslMechanism }}
+- {name: ROTA_SASL_MECHANISM, value: {{ . | quote }}}
+- {name: ROTA_SASL_SECRET_FILE, value: /secrets/password}
+{{- if ne (upper .) "OAUTHBEARER" }}
+- name: ROTA_SASL_USER
+  valueFrom:
+    secretKeyRef: {name: {{ $.secret | quote }}, key: username}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "rota.deployment" -}}
+{{- $values := .root.Values }}
+{{- $own := index $values .name }}
+{{- $webhook := eq .name "webhook" }}
+{{- $alone := and (eq .name "shim") $values.shadow }}
+{{- $replicas := ternary 1 (int $own.replicas) $alone }}
+{{- $secret := ternary (printf "%s-webhook" .root.Release.Name) ($own.kafkaSecret | default $values.kafka.secret) $webhook }}
+{{- $scheme := ternary "HTTPS" "HTTP" $webhook }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "rota.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ $replicas }}
+  {{- if eq .name "shim" }}
+  # A shim in shadow holds no Lease, so it must never overlap with another. The core keeps deciding meanwhile.
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "rota.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "rota.selector" . | nindent 8 }}
+      {{- with .annotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- if has .name (list "shim" "webhook") }}
+      serviceAccountName: {{ .root.Release.Name }}-{{ .name }}
+      {{- else }}
+      automountServiceAccountToken: false
+      {{- end }}
+      # Kubernetes' service links would set ROTA_* variables.
+      enableServiceLinks: false
+      priorityClassName: {{ $values.priorityClassName | quote }}
+      imagePullSecrets: {{ toJson $values.image.pullSecrets }}
+      nodeSelector: {{ toJson $values.nodeSelector }}
+      tolerations: {{ toJson $values.tolerations }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "rota.selector" . | nindent 14 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: {{ .name }}
+          image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args: {{ toJson .args }}
+          env:
+            - {name: ROTA_HOST, value: 0.0.0.0}
+            - {name: ROTA_PORT, value: "9080"}
+            - {name: ROTA_LOG_LEVEL, value: {{ $values.logLevel | quote }}}
+            - {name: ROTA_LOG_FORMAT, value: {{ $values.logFormat | quote }}}
+            {{- if not $webhook }}
+            {{- include "rota.kafkaEnv" (dict "root" .root "secret" $secret) | trim | nindent 12 }}
+            {{- end }}
+            {{- with $own.tokenSecret }}
+            - name: ROTA_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ . | quote }}, key: token}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 9080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{ toJson $own.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: caches, mountPath: /data}
+            - {name: scratch, mountPath: /tmp}
+            {{- if $secret }}
+            - {name: secrets, mountPath: /secrets, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: caches, emptyDir: {}}
+        - {name: scratch, emptyDir: {}}
+        {{- if $secret }}
+        - name: secrets
+          secret: {secretName: {{ $secret | quote }}}
+        {{- end }}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "rota.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "rota.selector" . | nindent 6 }}
+{{- end }}
+{{- if .port }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "rota.metadata" . | nindent 2 }}
+spec:
+  selector: {{- include "rota.selector" . | nindent 4 }}
+  ports:
+    - {name: {{ lower $scheme }}, port: {{ .port }}, targetPort: http}
+{{- end }}
+{{- end }}

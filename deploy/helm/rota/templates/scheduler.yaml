@@ -1,0 +1,23 @@
+{{- $shim := list "shim" "kubernetes" "--namespace" (include "rota.configNamespace" .) }}
+{{- range .Values.schedulerNames }}
+{{- $shim = concat $shim (list "--scheduler-name" .) }}
+{{- end }}
+{{- if .Values.shadow }}{{ $shim = append $shim "--shadow" }}{{ end }}
+{{- if .Values.noEvictions }}{{ $shim = append $shim "--no-evictions" }}{{ end }}
+{{ include "rota.deployment" (dict "root" . "name" "core" "args" (list "core") "port" 9080) }}
+---
+{{ include "rota.deployment" (dict "root" . "name" "projector" "args" (list "projector") "port" 9080) }}
+---
+{{ include "rota.deployment" (dict "root" . "name" "shim" "args" $shim) }}
+{{- with .Values.yunikornDefaults }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: yunikorn-defaults
+  namespace: {{ include "rota.configNamespace" $ | quote }}
+data:
+  {{- range $key, $value := . }}
+  {{ $key | quote }}: {{ ternary (toYaml $value) (toString $value) (kindIs "map" $value) | toJson }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,74 @@
+image:
+  # Build it from deploy/Dockerfile, and push it to a registry of your own.
+  repository: rota
+  # Empty is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+kafka:
+  # HOST:PORT, or several with commas. Required. Kafka's own pods must not depend on Rota to be scheduled.
+  servers: ""
+  # The topics are rota.<cluster>.*
+  cluster: default
+  tls: false
+  # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
+  saslMechanism: ""
+  # The Secret with the credentials. SASL reads its keys `username` and `password`.
+  # Each service can have a Secret of its own: core.kafkaSecret, projector.kafkaSecret, shim.kafkaSecret.
+  secret: ""
+  # Trust the Secret's `ca.crt`, not the system's certificates.
+  customCA: false
+  # Present the Secret's `tls.crt` and `tls.key`.
+  clientCertificate: false
+
+# Only record what another scheduler does. The shim gets read-only rights, and no webhook is installed.
+shadow: false
+# Schedule, but preempt nothing.
+noEvictions: false
+# The pods to take. Empty is `rota`, or in shadow all pods. The webhook writes the first.
+schedulerNames: []
+
+# Where yunikorn-defaults and yunikorn-configs are. Empty is the release's namespace.
+configNamespace: ""
+# If not empty, the data of the ConfigMap yunikorn-defaults: queues.yaml, and settings. Named as in YuniKorn's chart.
+yunikornDefaults: {}
+
+core:
+  replicas: 2
+  kafkaSecret: ""
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+
+shim:
+  # In shadow there is always one, since it holds no Lease.
+  replicas: 2
+  kafkaSecret: ""
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+
+projector:
+  replicas: 1
+  kafkaSecret: ""
+  # A Secret whose key `token` every request to the API must carry.
+  tokenSecret: ""
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+webhook:
+  enabled: true
+  replicas: 2
+  # With Ignore, pods are admitted unchecked while the webhook is away, and can claim any user.
+  failurePolicy: Fail
+  # Never sent to the webhook, like the release's own namespace. List whatever Rota itself needs in order to start.
+  exemptNamespaces: [kube-system]
+  # A cert-manager issuer, such as {name: internal, kind: ClusterIssuer}. Without one the chart makes a certificate.
+  issuerRef: {}
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+
+logLevel: info
+logFormat: json
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,111 @@
+"""A cluster with Rota on it, as the tests drive it and look at it."""
+
+import asyncio
+from contextlib import ExitStack
+
+from rota_events.log import Topic
+from rota_model.state import State, apply
+from tests.kubernetes.manifests import QUEUES
+from tests.support.kafka import fresh_address
+from tests.support.messages import messages
+from tests.support.processes import Service, wait_until
+
+
+class Site(ExitStack):
+    """Its services are killed when it is left."""
+
+    def __init__(self, api, directory, servers):
+        super().__init__()
+        self.api = api
+        self.address = fresh_address(directory, servers)
+        self.callback(api.delete, "rota/leases")
+        self.callback(api.delete, "rota/configmaps")
+        self.callback(api.clear)
+        self.configure(QUEUES)
+
+    def configure(self, queues, **settings):
+        body = {"metadata": {"name": "yunikorn-configs"}, "data": {"queues.yaml": queues} | settings}
+        if self.api.get("rota/configmaps/yunikorn-configs"):
+            self.api.patch("rota/configmaps/yunikorn-configs", body)
+        else:
+            self.api.create("rota/configmaps", body)
+
+    def core(self):
+        return self.enter_context(Service("core", "--session-timeout=3", address=self.address))
+
+    def shim(self, *options, names=("rota", "yunikorn")):
+        shadow = "--shadow" in options
+        access = self.api.account("shadow", "shim", "--set=shadow=true") if shadow else self.api.account("rota", "shim")
+        arguments = [f"--kubeconfig={access}", *(f"--scheduler-name={name}" for name in names), *options]
+        return self.enter_context(Service("shim", "kubernetes", *arguments, address=self.address))
+
+    def add(self, *manifests):
+        for each in manifests:
+            self.api.create("work/pods" if "containers" in each["spec"] else "nodes", each)
+
+    def pod(self, name):
+        return self.api.get(f"work/pods/{name}")
+
+    def node_of(self, name):
+        return self.pod(name)["spec"].get("nodeName")
+
+    def bound(self, *names):
+        """Their nodes, once all have one."""
+        return [wait_until(lambda name=name: self.node_of(name)) for name in names]
+
+    def placeholders(self):
+        """The node of each, or None."""
+        pods = self.api.list("work/pods")
+        return {
+            p["metadata"]["name"]: p["spec"].get("nodeName") for p in pods if p["metadata"]["name"].startswith("tg-")
+        }
+
+    def condition(self, name, kind="PodScheduled"):
+        return next((each for each in self.pod(name)["status"].get("conditions", ()) if each["type"] == kind), {})
+
+    def unschedulable(self, name):
+        wait_until(lambda: self.condition(name).get("reason") == "Unschedulable")
+
+    def notice(self, name, reason, text="", namespace="work"):
+        """The message of such a Kubernetes Event, once there is one."""
+
+        def found():
+            events = self.api.list(f"{namespace}/events", fieldSelector=f"involvedObject.name={name},reason={reason}")
+            return next((each["message"] for each in events if text in each["message"]), None)
+
+        return wait_until(found)
+
+    def finish(self, name, reason="Completed", at="2031-01-01T00:00:00Z"):
+        """As a kubelet reports it."""
+        ended = {"exitCode": 0 if reason == "Completed" else 137, "reason": reason, "finishedAt": at}
+        status = {"name": "main", "image": "work", "imageID": "", "ready": False, "restartCount": 0}
+        phase = "Succeeded" if reason == "Completed" else "Failed"
+        patch = {"phase": phase, "containerStatuses": [status | {"state": {"terminated": ended}}]}
+        self.api.patch(f"work/pods/{name}/status", {"status": patch})
+
+    def events(self, kind=object):
+        async def read():
+            async with self.address.open() as journal:
+                return await messages(journal, Topic.EVENTS, kind)
+
+        return asyncio.run(read())
+
+    def partition(self):
+        state = State()
+        for event in self.events():
+            apply(state, event)
+        return state.partitions.get("default")
+
+    def expect_use(self, expected):
+        """Waits until the log has these CPUs in use on each node: Rota's pods, and other schedulers'."""
+        seen = []
+
+        def agrees():
+            nodes = partition.nodes.values() if (partition := self.partition()) else ()
+            seen[:] = [{n.id: (n.allocated.get("vcore", 0) / 1000, n.occupied.get("vcore", 0) / 1000) for n in nodes}]
+            return seen == [expected]
+
+        try:
+            wait_until(agrees, timeout=30)
+        finally:
+            assert seen == [expected]

@@ -1,0 +1,169 @@
+"""The API server calls `rota webhook`, with the chart's own configuration, certificate and role."""
+
+import base64
+import json
+
+import pytest
+
+from tests.kubernetes.manifests import Y, node, pod, queues
+from tests.kubernetes.site import Site
+from tests.support.processes import Service, free_port, wait_until
+
+USER = Y + "user.info"
+FORGED = {USER: '{"user": "ann", "groups": ["ml"]}'}
+RESTRICTED = queues("- {name: a, submitacl: ann}", submit="")
+
+
+def plain(name, annotations=None):
+    return {
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {"containers": [{"name": "c", "image": "i"}]},
+    }
+
+
+def user_of(item):
+    return json.loads(item["metadata"]["annotations"][USER])["user"]
+
+
+def workload(name, annotations=None):
+    template = plain(name, annotations)
+    template["metadata"] = {"labels": {"of": name}, "annotations": annotations}
+    return {"metadata": {"name": name}, "spec": {"selector": {"matchLabels": {"of": name}}, "template": template}}
+
+
+@pytest.fixture(scope="module")
+def guarded(control_plane, kafka, tmp_path_factory):
+    api, directory, port = control_plane, tmp_path_factory.mktemp("webhook"), free_port()
+    objects = {each["kind"]: each for each in api.render("rota", "--show-only=templates/webhook.yaml")}
+    for name, encoded in objects["Secret"]["data"].items():
+        (directory / name).write_bytes(base64.b64decode(encoded))
+    # With no kubelet the Service cannot lead to a pod, so it leads to this machine.
+    objects["Service"]["spec"] = {"type": "ExternalName", "externalName": "localhost"}
+    hooks = [objects[f"{kind}WebhookConfiguration"] for kind in ("Mutating", "Validating")]
+    for hook in hooks:
+        hook["webhooks"][0]["clientConfig"]["service"]["port"] = port
+    api.kubectl("create", "clusterrole", "submit", "--verb=*", "--resource=pods,deployments,jobs,cronjobs,rc")
+    api.kubectl("create", "clusterrolebinding", "submit", "--clusterrole=submit", "--user=ann", "--user=bob")
+
+    def stamps():
+        return USER in api.request("POST", "work/pods", plain("probe"), dryRun="All").text
+
+    with Site(api, directory, kafka) as site:
+        site.configure(RESTRICTED)
+        site.core()
+        site.unguarded = site.shim()
+        arguments = [f"--cert={directory}/tls.crt", f"--key={directory}/tls.key", f"--port={port}"]
+        site.webhook = site.enter_context(
+            Service("webhook", f"--kubeconfig={api.account('rota', 'webhook')}", *arguments)
+        )
+        site.webhook.wait_for("admitting")
+        site.unguarded.wait_for("scheduling")
+        site.unguarded.stop()
+        site.callback(wait_until, lambda: not stamps())
+        site.callback(api.delete, "mutatingwebhookconfigurations")
+        site.callback(api.delete, "validatingwebhookconfigurations")
+        api.apply(objects["Service"], *hooks)
+        wait_until(stamps)
+        site.guarded = site.shim()
+        yield site
+
+
+def refusal(site, method, where, body, user="bob"):
+    response = site.api.request(method, where, body, user=user)
+    assert response.status_code == 403, response.text
+    return response.json()["message"]
+
+
+def test_the_shim_warns_of_named_users_only_without_the_webhook(guarded):
+    guarded.guarded.wait_for("scheduling")
+    assert "anyone can claim any user" in guarded.unguarded.output
+    assert "anyone can claim any user" not in guarded.guarded.output
+
+
+def test_a_plain_pod_gets_the_scheduler_an_application_and_its_real_user(guarded):
+    made = guarded.api.create("work/pods", plain("plain"), user="ann", dryRun="All")
+    assert made["spec"]["schedulerName"] == "rota"
+    assert made["metadata"]["labels"] == dict.fromkeys([Y + "app-id", "applicationId"], "yunikorn-work-autogen")
+    assert json.loads(made["metadata"]["annotations"][USER]) == {
+        "user": "ann",
+        "groups": ["ml", "system:authenticated"],
+    }
+
+
+def test_an_acl_keeps_out_a_user_who_is_not_on_it_whatever_he_claims(guarded):
+    guarded.add(node("n1"))
+    assert "bob may not set" in refusal(guarded, "POST", "work/pods", pod("forged", annotations=FORGED))
+    guarded.api.create("work/pods", pod("anns"), user="ann")
+    guarded.api.create("work/pods", pod("bobs"), user="bob")
+    assert guarded.bound("anns") == ["n1"]
+    guarded.notice("bobs", "ApplicationFailed", "bob may not submit to root.a")
+    assert guarded.node_of("bobs") is None
+
+    for annotations in (FORGED, {USER: None}):
+        assert "cannot be changed" in refusal(
+            guarded, "PATCH", "work/pods/bobs", {"metadata": {"annotations": annotations}}
+        )
+    guarded.api.patch("work/pods/bobs", {"metadata": {"labels": {"other": "change"}}}, user="bob")
+
+
+def test_a_deployment_s_pods_belong_to_whoever_made_it(guarded):
+    assert "bob may not set" in refusal(guarded, "POST", "work/deployments", workload("forged", FORGED))
+    with guarded.api.controllers("deployment-controller", "replicaset-controller"):
+        guarded.api.create("work/deployments", workload("site"), user="bob")
+        (made,) = wait_until(lambda: guarded.api.list("work/pods", labelSelector="of=site"))[:1]
+    assert (user_of(made), made["spec"]["schedulerName"]) == ("bob", "rota")
+    assert len(guarded.api.list("work/replicasets")) == 1
+
+    scaled = guarded.api.patch("work/deployments/site", {"spec": {"replicas": 0}}, user="ann")
+    assert user_of(scaled["spec"]["template"]) == "bob"
+    change = {"spec": {"template": {"metadata": {"annotations": FORGED}}}}
+    assert "bob may not set" in refusal(guarded, "PATCH", "work/deployments/site", change)
+
+
+def test_every_kind_of_template_is_stamped_and_checked(guarded):
+    def kinds(annotations):
+        template = workload("x", annotations)["spec"]["template"]
+        job = {"template": template | {"spec": template["spec"] | {"restartPolicy": "Never"}}}
+        specs = {
+            "jobs": job,
+            "cronjobs": {"schedule": "@daily", "jobTemplate": {"spec": job}},
+            "replicationcontrollers": {"template": template},
+        }
+        return [(f"work/{kind}", {"metadata": {"name": "x"}, "spec": spec}) for kind, spec in specs.items()]
+
+    for where, body in kinds(None):
+        spec = guarded.api.create(where, body, user="bob", dryRun="All")["spec"]
+        assert user_of(spec.get("jobTemplate", {"spec": spec})["spec"]["template"]) == "bob"
+    for where, body in kinds(FORGED):
+        assert "bob may not set" in refusal(guarded, "POST", where, body)
+
+
+def test_a_namespace_can_opt_out_but_not_of_the_check(guarded):
+    guarded.api.create(
+        "namespaces", {"metadata": {"name": "apart", "annotations": {Y + "namespace.enableYuniKorn": "false"}}}
+    )
+
+    def made():
+        return guarded.api.create("apart/pods", plain("p"), user="bob", dryRun="All")
+
+    wait_until(lambda: made()["spec"]["schedulerName"] == "default-scheduler")
+    assert "annotations" not in made()["metadata"]
+    assert "bob may not set" in refusal(guarded, "POST", "apart/pods", pod("p", annotations=FORGED))
+
+
+def test_a_listed_user_may_submit_for_others(guarded):
+    key = "admissionController.accessControl.externalGroups"
+    guarded.configure(RESTRICTED, **{key: "^ml$"})
+    body = pod("for-cy", annotations={USER: '{"user": "cy"}'})
+    wait_until(lambda: guarded.api.request("POST", "work/pods", body, user="ann", dryRun="All").is_success)
+    assert "bob may not set" in refusal(guarded, "POST", "work/pods", body)
+    assert "must look like" in refusal(guarded, "POST", "work/pods", pod("p", annotations={USER: "cy"}), user="ann")
+
+
+def test_a_wrong_config_map_is_refused_with_its_line(guarded):
+    def refused(data):
+        return refusal(guarded, "PATCH", "rota/configmaps/yunikorn-configs", {"data": data}, user="admin")
+
+    assert "queues.yaml:7" in refused({"queues.yaml": queues("- {name: a, resources: {max: {vcore: lots}}}")})
+    assert "not a regular expression" in refused({"admissionController.filtering.bypassNamespaces": "("})
+    guarded.api.create("rota/configmaps", {"metadata": {"name": "unrelated"}, "data": {"queues.yaml": "nonsense"}})
