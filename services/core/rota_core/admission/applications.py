@@ -76,13 +76,11 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
         raise RefusedError(
             f"application {new.applicationID!r} already exists; an id is free again once it has finished"
         )
-    observing = draft.state.observe_only
-    user, groups = directory.identify(
-        partition, new.ugi or UserGroupInformation(), forced=observing or is_forced(new.tags)
-    )
-    placement = _place(partition, new, user, groups, observing=observing)
+    running = draft.state.observe_only or is_forced(new.tags)
+    user, groups = directory.identify(partition, new.ugi or UserGroupInformation(), forced=running)
+    placement = _place(partition, new, user, groups, running=running)
     placeholder_ask = dict(amounts_of(new.placeholderAsk))
-    if placeholder_ask and not observing:
+    if placeholder_ask and not running:
         _check_gang(partition, placement, placeholder_ask)
     for path, settings in placement.changes:
         change = e.QueueUpdated if path in partition.queues else e.QueueAdded
@@ -107,9 +105,9 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
 
 
 def _place(
-    partition: Partition, new: AddApplicationRequest, user: str, groups: list[str], *, observing: bool
+    partition: Partition, new: AddApplicationRequest, user: str, groups: list[str], *, running: bool
 ) -> Placement:
-    """An observer rejects nothing, so what the rules refuse outright goes to the recovery queue."""
+    """What is observed or forced may be running already, so if the rules refuse it, it goes to the recovery queue."""
     by = partial(
         place,
         settings_of=lambda path: partition.queues[path].settings if path in partition.queues else None,
@@ -121,7 +119,7 @@ def _place(
     try:
         return by(partition.settings.placementRules, forced=is_forced(new.tags))
     except PlacementError:
-        if not observing:
+        if not running:
             raise
         return by([], forced=True)
 
@@ -136,9 +134,8 @@ def _check_gang(partition: Partition, placement: Placement, total: dict[str, int
                 f"a gang needs a fifo queue, and {path} has application.sort.policy {settings.sortPolicy}"
             )
         if not within(amounts_of(total), {}, settings.max):
-            raise RefusedError(
-                f"the gang needs {wording.amounts(total)}, more than the max of {path} ({wording.amounts(settings.max)})"
-            )
+            needed, most = wording.amounts(total), wording.amounts(settings.max)
+            raise RefusedError(f"the gang needs {needed}, more than the max of {path} ({most})")
         path = path.rpartition(".")[0]
 
 

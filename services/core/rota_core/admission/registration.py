@@ -28,6 +28,7 @@ def admit(draft: Draft, request: RegisterResourceManagerRequest) -> list[str]:
             "register under that id, or use another cluster"
         )
     new = configuration.read(state, request.config)
+    going_live = state.observe_only and not request.observeOnly
     draft.emit(
         e.ResourceManagerRegistered(
             rmID=request.rmID,
@@ -40,7 +41,9 @@ def admit(draft: Draft, request: RegisterResourceManagerRequest) -> list[str]:
         )
     )
     for partition in state.partitions.values():
-        if request.resume:
+        if request.resume and going_live:
+            _take_over(draft, partition)
+        elif request.resume:
             _forget_silences(draft, partition)
         else:
             removals.empty_partition(draft, partition, "REREGISTERED")
@@ -48,6 +51,18 @@ def admit(draft: Draft, request: RegisterResourceManagerRequest) -> list[str]:
     warnings = configuration.enforce(draft, new, request.extraConfig)
     _answer(draft, request.requestID)
     return warnings
+
+
+def _take_over(draft: Draft, partition: Partition) -> None:
+    """What was only observed got past no ACL and may be another scheduler's to place, so only what runs is kept."""
+    for app in list(partition.apps.values()):
+        if not app.allocations:
+            removals.remove_application(draft, partition, app, "REREGISTERED")
+            continue
+        for ask in removals.oldest_first(app.waiting.values()):
+            endings.remove_ask(draft, partition, ask, endings.Ending("REREGISTERED"))
+        if app.state == "Accepted" and app.placeholder_allocated and not app.gang_deadline:
+            lifecycle.set_gang_timer(draft, partition, app, draft.after(app.placeholder_timeout))
 
 
 def _forget_silences(draft: Draft, partition: Partition) -> None:

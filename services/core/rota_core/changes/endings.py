@@ -83,7 +83,7 @@ def free(draft: Draft, partition: Partition, ask: Ask, ending: Ending) -> None:
 def remove_allocation(draft: Draft, partition: Partition, ask: Ask, ending: Ending) -> None:
     """End an allocation and its ask. If it is a placeholder in a swap, the real ask takes its place."""
     heir = placements.heir_of(partition, ask)
-    target = heir and heir.target
+    target = heir.target if heir else None
     free(draft, partition, ask, ending)
     remove_ask(draft, partition, ask, ending, placed=True)
     if heir is not None and target is not None:

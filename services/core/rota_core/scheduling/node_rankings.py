@@ -56,7 +56,7 @@ class NodeRankings:
                 ranked.put(node, None)
 
     def _caught_up(self, name: Hashable, key_of: Callable[[Node], Key | None]) -> _Ranked:
-        ranked = self._rankings[name] = self._rankings.pop(name, None) or _Ranked()
+        ranked = self._rankings[name] = self._rankings.pop(name) if name in self._rankings else _Ranked()
         if len(self._rankings) > MAX_RANKINGS:
             del self._rankings[next(iter(self._rankings))]
         for node, version in reversed(self._changed_at.items()):

@@ -23,6 +23,11 @@ def amounts(resource: Resource) -> str:
     return ", ".join(f"{number(name, value)} {name}" for name, value in sorted(resource.items())) or "nothing"
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as `1 node` or `1,200 nodes`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def duration(nanoseconds: int) -> str:
     """Its two largest units, such as `4m` or `1h 5m`."""
     seconds = max(0, nanoseconds) // 1_000_000_000

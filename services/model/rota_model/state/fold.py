@@ -40,7 +40,11 @@ def _source_advanced(state: State, event: e.SourceAdvanced) -> None:
 
 
 def _registered(state: State, event: e.ResourceManagerRegistered) -> None:
+    """The shim that registers has been told nothing yet."""
     state.rm = event
+    for partition in state.partitions.values():
+        for ask in partition.asks.values():
+            ask.reported, ask.scale_up_reported = None, False
 
 
 def _configuration_applied(state: State, event: e.ConfigurationApplied) -> None:

@@ -1,0 +1,74 @@
+"""Whether preemption will help an ask, and when."""
+
+from rota_model.policy.explain.cause import Cause
+from rota_model.policy.fit import Fit
+from rota_model.policy.forced_victims import for_required_node
+from rota_model.policy.guarantees import Tally
+from rota_model.policy.reservations import could_ever_hold, open_to_preemptor
+from rota_model.policy.victims import Preemptor
+from rota_model.policy.waiting import may_preempt_at, never_preempts
+from rota_model.policy.wording import amounts, counted, duration
+from rota_model.state import Ask, Partition, State
+
+
+def outlook(state: State, partition: Partition, fit: Fit) -> Cause:
+    ask = fit.ask
+    if ask.victims_left:
+        text = f"It has preempted, and waits for {counted(ask.victims_left, 'victim')} to go."
+        return Cause("preemption", text, "The shim confirms each when it has gone.", {"victims": ask.victims_left})
+    if ask.required_node:
+        obstacle = _on_required_node(state, partition, fit)
+    else:
+        obstacle = never_preempts(state, partition, ask) or _between_queues(partition, fit)
+    if obstacle:
+        return Cause("preemption", f"Preemption cannot help: {obstacle}.", "", {"possible": False})
+    at = fit.now if ask.required_node else max(fit.now, may_preempt_at(ask))
+    when = f"in {duration(at - fit.now)}" if at > fit.now else "now"
+    return Cause("preemption", f"It may preempt {when}.", "", {"possible": True, "at": at})
+
+
+def _on_required_node(state: State, partition: Partition, fit: Fit) -> str:
+    node = partition.nodes.get(fit.ask.required_node)
+    if not state.may_evict:
+        return "the shim has registered with evictions held back"
+    if node is None or not could_ever_hold(node, fit.ask.shape):
+        return "its node would not do even if it were empty"
+    if refusals := fit.refusals(node, preempting=True):
+        return f"the shim refuses it ({'; '.join(refusals)})"
+    return "" if for_required_node(fit, node) else "what it may evict from its node would not make room"
+
+
+def _between_queues(partition: Partition, fit: Fit) -> str:
+    ask, leaf = fit.ask, fit.ask.app.queue
+    if leaf.settings.guaranteed and (obstacle := _over_guarantee(ask)):
+        return obstacle
+    suitable = [node for node in partition.nodes.values() if node.schedulable and could_ever_hold(node, ask.shape)]
+    if not suitable:
+        return "no node would do even if it were empty"
+    preemptor = Preemptor(fit)
+    if preemptor.scope is leaf:
+        return f"{leaf.path} is " + ("fenced" if leaf.settings.preemptionPolicy == "fence" else "at its own max")
+    unreserved = [node for node in suitable if open_to_preemptor(node, ask.priority, fit.now, ask)]
+    if not preemptor.cutoffs and not any(node.reservations.keys() - {ask.key} for node in unreserved):
+        under = preemptor.scope.path
+        return f"no other queue under {under} is over its guarantee with work of no higher priority that it may take"
+    if not unreserved:
+        return "every node that would do is reserved for another ask"
+    plan = next(filter(None, map(preemptor.plan, unreserved)), None)
+    if plan is None:
+        if fit.answers is not None and fit.answers.refused_preempting:
+            return f"the shim refuses it on {counted(len(fit.answers.refused_preempting), 'node')}, victims or not"
+        return "on no node would the victims that guarantees allow make room"
+    if preemptor.complete(plan) is None:
+        return _over_guarantee(ask) or "the victims that guarantees allow would not free enough quota"
+    return ""
+
+
+def _over_guarantee(ask: Ask) -> str:
+    tally = Tally(ask)
+    queue = tally.over_guarantee(ask.shape.amounts)
+    if queue is None:
+        return ""
+    due = queue.settings.guaranteed
+    already = any(tally.used(queue, name) > amount for name, amount in due.items())
+    return f"{queue.path} {'is' if already else 'would go'} above its guarantee of {amounts(due)}"
