@@ -48,7 +48,8 @@ def placeholder(name, app, group, groups, **fields):
 
 
 def queues(children, submit="*"):
-    head = f'partitions:\n  - name: default\n    queues:\n      - name: root\n        submitacl: "{submit}"\n        queues:\n'
+    head = "partitions:\n  - name: default\n    queues:\n      - name: root\n"
+    head += f'        submitacl: "{submit}"\n        queues:\n'
     return head + textwrap.indent(textwrap.dedent(children).strip("\n"), " " * 10) + "\n"
 
 

@@ -139,7 +139,7 @@ class ControlPlane:
     def kill_server(self):
         self._server.close()
 
-    def kube_scheduler(self):
+    def kube_scheduler(self, **settings):
         """A context manager that runs the real one, with its rate limit raised."""
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -147,7 +147,7 @@ class ControlPlane:
             "leaderElection": {"leaderElect": False},
             "clientConnection": {"kubeconfig": str(self.admin), "qps": 5000, "burst": 5000},
         }
-        (self.directory / "scheduler.json").write_text(json.dumps(config))
+        (self.directory / "scheduler.json").write_text(json.dumps(config | settings))
         return self._running("kube-scheduler", "--config=scheduler.json", "--secure-port=0")
 
     def controllers(self, *names):
@@ -157,7 +157,13 @@ class ControlPlane:
             f"--controllers={','.join(names)}",
             "--use-service-account-credentials",
         ]
-        return self._running("kube-controller-manager", *arguments, "--leader-elect=false", "--secure-port=0")
+        return self._running(
+            "kube-controller-manager",
+            *arguments,
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--pvclaimbinder-sync-period=1s",
+        )
 
     def kubectl(self, *arguments, **options):
         return run_tool("kubectl", *arguments, home=self.directory, **options).stdout

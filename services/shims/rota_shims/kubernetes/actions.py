@@ -33,23 +33,20 @@ class Actions:
 
     def follow_up(self, task: Task) -> None:
         pod = task.pod
-        if task.gone or (pod.ended and not pod.placeholder):
-            if task.job and not pod.node:
-                task.job.cancel()
-        elif not task.ours or pod.terminating:
-            pass
-        elif task.release or (pod.placeholder and _is_useless(task)):
+        if task.job and task.doing.startswith("bind") and not pod.node and (task.over or not task.node):
+            task.job.cancel()
+        if not task.ours or task.gone or pod.terminating or (pod.ended and not pod.placeholder):
+            return
+        if task.release or (pod.placeholder and _is_useless(task)):
             self._start(task, "delete", self._delete)
         elif pod.node:
-            pass
+            return
         elif task.failure:
             self._start(task, f"fail {_version(pod)}", self._fail)
         elif task.node:
             self._start(task, f"bind {task.placement}", self._bind)
         elif (reason := _condition_reason(task)) != pod.condition("PodScheduled").get("reason") and reason:
             self._start(task, f"mark {reason} {_version(pod)}", self._mark)
-        elif task.doing.startswith("bind") and task.job:
-            task.job.cancel()
 
     def _start(self, task: Task, name: str, work: Callable[[Task], Coroutine[Any, Any, None]]) -> None:
         if task.doing != name:

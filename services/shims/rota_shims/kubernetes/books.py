@@ -5,8 +5,9 @@ difference, so a restart, a missed event and an ordinary change all take one pat
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from rota_schemas.records import Allocation, AllocationRelease, NodeInfo
 from rota_shims.kubernetes.gangs import Gang
@@ -85,8 +86,8 @@ class Index:
     def __getitem__(self, key: str) -> Iterable[Task]:
         return self._tasks.get(key, ())
 
-    def keys(self) -> Iterable[str]:
-        return self._tasks.keys()
+    def __iter__(self) -> Iterator[Task]:
+        return chain.from_iterable(self._tasks.values())
 
     def add(self, key: str, task: Task) -> None:
         if key:
@@ -126,6 +127,13 @@ class Books:
                 self.changed_unbound.pop(task, None)
             (self.changed_bound if task.pod.node else self.changed_unbound)[task] = None
         self.changed.set()
+
+    def ask_again(self, tasks: Iterable[Task]) -> None:
+        """An ask that is sent again makes the core forget the answers that it has had about it."""
+        for task in tasks:
+            if not (task.node or task.pod.node):
+                task.resend = True
+                self.touch(task)
 
     def touch_app(self, app: App) -> None:
         self.changed_apps[app] = None

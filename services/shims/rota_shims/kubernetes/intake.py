@@ -34,9 +34,10 @@ class Intake:
         cluster.pods.listener = self._pod_changed
         cluster.nodes.listener = lambda _, node, gone: books.touch_node(key_of(node))
         cluster.namespaces.listener = self._namespace_changed
-        cluster.claims.listener = lambda _, claim, gone: self._ask_again(key_of(claim))
-        for mirror in (cluster.volumes, cluster.storage_classes, cluster.csi_nodes):
-            mirror.listener = lambda *_: self._ask_again(*books.with_claim.keys())
+        cluster.claims.listener = lambda _, claim, gone: books.ask_again(books.with_claim[key_of(claim)])
+        cluster.volumes.listener = self._volume_changed
+        for mirror in (cluster.storage_classes, cluster.csi_nodes):
+            mirror.listener = lambda *_: books.ask_again(books.with_claim)
 
     def _resume(self, pod: Pod, held: Allocation | None) -> None:
         books, ours = self._books, self._options.owns(pod)
@@ -106,13 +107,9 @@ class Intake:
             name = key_of(namespace)
             self._books.touch(*(task for task in self._books.tasks.values() if task.pod.namespace == name))
 
-    def _ask_again(self, *claims: str) -> None:
-        """An ask that is sent again makes the core forget the answers that it has had about it."""
-        for claim in claims:
-            for task in self._books.with_claim[claim]:
-                if not (task.node or task.pod.node):
-                    task.resend = True
-                    self._books.touch(task)
+    def _volume_changed(self, before: Json | None, volume: Json, gone: bool) -> None:
+        claims, owner = self._books.with_claim, volume["spec"].get("claimRef")
+        self._books.ask_again(claims[f"{owner.get('namespace')}/{owner.get('name')}"] if owner else claims)
 
 
 def _intrudes(pod: Pod, originator: Pod) -> bool:

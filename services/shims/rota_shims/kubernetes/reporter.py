@@ -117,7 +117,7 @@ class Reporter:
             if app and not pod.placeholder:
                 app.lingering = bool(task.node) and pod.finished and not task.gone
             books.drop(task)
-            books.touch(*self._volumes.rivals(task))
+            books.ask_again(self._volumes.freed_by(task))
 
     def _report_bound(self, task: Task) -> None:
         sent, allocation = task.sent, self._allocation(task)

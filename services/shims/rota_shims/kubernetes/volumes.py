@@ -34,6 +34,8 @@ class Volumes:
         self._books, self._cluster, self._bind_timeout = books, cluster, bind_timeout
         self._promised: dict[str, str] = {}
         """The claim that each volume is being bound to, which the watch may not show yet."""
+        self._crowded_out: dict[str, set[str]] = {}
+        """By node, the pods that it could not take because of other pods' volumes."""
 
     def obstacle(self, task: Task) -> str:
         """Why the pod cannot run on any node for now; empty if its claims allow it."""
@@ -55,11 +57,16 @@ class Volumes:
                 or dig(self._class_of(claim), "volumeBindingMode") != "WaitForFirstConsumer"
             ):
                 return f"pod has unbound immediate PersistentVolumeClaims: {name}"
-        if any(other.pod.node or other.doing.startswith("bind") for other in self.rivals(task) if other.filed_under):
+        if any(other.pod.node or other.doing.startswith("bind") for other in self._rivals(task) if other.filed_under):
             return "another pod uses a PersistentVolumeClaim of this one that has the ReadWriteOncePod access mode"
         return ""
 
-    def rivals(self, task: Task) -> Iterator[Task]:
+    def freed_by(self, ended: Task) -> list[Task]:
+        """The pods that this one's volumes may have kept waiting."""
+        crowded = self._crowded_out.pop(ended.pod.node, ()) if needs_predicates(ended.pod) else ()
+        return [*self._rivals(ended), *(self._books.tasks[uid] for uid in crowded if uid in self._books.tasks)]
+
+    def _rivals(self, task: Task) -> Iterator[Task]:
         """The other pods that name a claim of this one which only one pod may use."""
         for key in task.pod.claims:
             if "ReadWriteOncePod" in (dig(self._cluster.claims.get(key), "spec", "accessModes") or ()):
@@ -123,7 +130,9 @@ class Volumes:
             elif not storage.shares_zone(node, volume):
                 raise Unfit("node(s) had no available volume zone")
         others = [each.pod for each in self._books.on_node[node_name] if each is not task and not each.over]
-        self._check_attachments(task.pod, others, node_name)
+        if crowding := self._crowding(task.pod, others, node_name):
+            self._crowded_out.setdefault(node_name, set()).add(task.pod.uid)
+            raise Unfit(crowding)
         return plan
 
     def _choose(self, claim: Json, node: Json, taken: list[Json | None]) -> Json | None:
@@ -144,16 +153,17 @@ class Volumes:
             raise Unfit(_NO_VOLUME)
         return None
 
-    def _check_attachments(self, pod: Pod, others: list[Pod], node: str) -> None:
+    def _crowding(self, pod: Pod, others: list[Pod], node: str) -> str:
         for disk, shared in storage.disks_of(pod):
             if any(disk == held and not (shared and too) for other in others for held, too in storage.disks_of(other)):
-                raise Unfit("node(s) had no available disk")
+                return "node(s) had no available disk"
         attached = {key for other in others for key in other.claims}
         new = Counter(map(self._driver_of, pod.claims.keys() - attached))
         for driver in dig(self._cluster.csi_nodes.get(node), "spec", "drivers") or ():
             name, limit = driver["name"], dig(driver, "allocatable", "count")
             if limit is not None and new[name] and new[name] + list(map(self._driver_of, attached)).count(name) > limit:
-                raise Unfit("node(s) exceed max volume count")
+                return "node(s) exceed max volume count"
+        return ""
 
     def _driver_of(self, key: str) -> str | None:
         if (claim := self._cluster.claims.get(key)) is None:
