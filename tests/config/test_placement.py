@@ -103,7 +103,9 @@ def test_tags_replace_the_quota_of_a_dynamic_leaf_only():
 
 
 @pytest.mark.parametrize(
-    "quota", ["{", "[]", "[" * 50_000, *(f'{{"resources":{{"x":{{"value":{v}}}}}}}' for v in (0, -1, 1.5, 2**63))], ids=len
+    "quota",
+    ["{", "[]", "[" * 50_000, *(f'{{"resources":{{"x":{{"value":{v}}}}}}}' for v in (0, -1, 1.5, 2**63))],
+    ids=len,
 )
 def test_an_unusable_quota_tag_counts_as_absent(quota):
     ((_, leaf),) = placed(PROVIDED, queue="root.open.a", tags={"namespace.resourcequota": quota}).changes

@@ -27,7 +27,9 @@ def test_a_formatted_quantity_reads_back(resource, number, factor):
     assert parse_quantity(resource, format_quantity(resource, number * factor)) == number * factor
 
 
-@pytest.mark.parametrize(("text", "seconds", "shown"), [("90s", 90, "1m30s"), ("1.5h", 5400, "1h30m"), ("51h9s", 183609, "2d3h")])
+@pytest.mark.parametrize(
+    ("text", "seconds", "shown"), [("90s", 90, "1m30s"), ("1.5h", 5400, "1h30m"), ("51h9s", 183609, "2d3h")]
+)
 def test_durations(text, seconds, shown):
     assert parse_duration(text) == seconds * SECOND
     assert format_duration(seconds * SECOND) == shown

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from rota_core.scheduler import Scheduler, Turn
-
+from rota_core.scheduler import DEFAULT_BUDGET, Scheduler, Turn
 from rota_model.state import State, apply
 from rota_schemas.codec import Decoder, encode
 from rota_schemas.errors import RotaError
@@ -25,6 +24,10 @@ class VirtualCore:
         self.now = now
         self.wake_at: int | None = now
         self.listeners: list[Callable[[Turn], None]] = []
+        self.rm_id = state.rm.rmID if state and state.rm else RM_ID
+        self.served: list[Request] | None = None
+        """If set, gets each request, and turns count them as their position."""
+        self._position = state.position if state else 0
         self._log_id = log_id
         self._scheduler = Scheduler(state or State(), log_id)
         self._requests: list[Request] = []
@@ -47,7 +50,7 @@ class VirtualCore:
     def admit(self) -> None:
         """Apply what was sent, and schedule nothing."""
         while self._requests:
-            self._step(budget=0)
+            self.step(budget=0)
         self.wake_at = self.now
 
     def settle(self) -> None:
@@ -55,7 +58,7 @@ class VirtualCore:
         for _ in range(_MAX_TURNS_AT_ONCE):
             if not self._requests and (self.wake_at is None or self.wake_at > self.now):
                 return
-            self._step()
+            self.step()
         raise RotaError(f"the scheduler and the simulated shim did not settle in {_MAX_TURNS_AT_ONCE:,} turns")
 
     def run_until(self, time: int) -> None:
@@ -71,9 +74,14 @@ class VirtualCore:
         self._scheduler = Scheduler(state, self._log_id)
         self.wake_at = self.now
 
-    def _step(self, **limits: int) -> None:
+    def step(self, budget: int = DEFAULT_BUDGET) -> None:
+        """One turn, with all that was sent."""
         requests, self._requests = self._requests, []
-        turn = self._scheduler.step(self.now, requests, **limits)  # type: ignore[arg-type]
+        if self.served is not None:
+            self.served += requests
+            self._position += len(requests)
+        groups = {user: [user] for user in self._scheduler.users_to_look_up(requests)}
+        turn = self._scheduler.step(self.now, requests, position=self._position, groups=groups, budget=budget)
         self.wake_at = turn.wake_at
         for listener in self.listeners:
             listener(turn)

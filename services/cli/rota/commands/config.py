@@ -53,8 +53,7 @@ def apply(
     ] = 15,
 ) -> None:
     """Check a queue configuration, send it to the core, and wait until it is in force."""
-    config = read_config(file)
-    _warn(config)
+    config = read_and_warn(file)
     answer = asyncio.run(_send(address, config, wait))
     if isinstance(answer, RequestRejected):
         raise RotaError(f"the core refused it, and changed nothing: {answer.reason}")
@@ -84,6 +83,12 @@ async def _send(address: LogAddress, config: Configuration, wait: float) -> Requ
                         ):
                             return answer
     return None
+
+
+def read_and_warn(file: Path) -> Configuration:
+    config = read_config(file)
+    _warn(config)
+    return config
 
 
 def _warn(config: Configuration) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from rota_core.scheduler import Turn
-
 from rota_model.config.findings import Location
 from rota_model.config.units import SECOND
 from rota_model.state import invariants, snapshot

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 from rota_core.scheduler import Turn
-
 from rota_schemas import responses as r
 from rota_schemas.events import ReleaseRepeated
 from rota_schemas.records import (

@@ -1,0 +1,116 @@
+"""Runs the demo: its past on a virtual clock, then its present through the real core service and projector."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+from uuid import uuid4
+
+from rota_core.service import Core
+from rota_events.analytics.reading import log_id
+from rota_events.log import Cursor, Journal, LogAddress, Topic
+from rota_model.config.units import SECOND
+from rota_schemas.errors import RotaError
+from rota_simulator.demo import cluster, work
+from rota_simulator.demo.story import Story
+from rota_simulator.workload.model import Job, Workload
+from rota_simulator.workload.recording import record
+from rota_simulator.workload.simulation import Simulation
+
+_LOG_ID = "demo-"
+_PATIENCE = 120.0
+_LOOK_AHEAD = 2 * SECOND
+
+
+class Demo:
+    def __init__(self, address: LogAddress) -> None:
+        self.story = Story()
+        self._address = address
+        self._present = time.time_ns()
+        start = self._present - work.HISTORY
+        workload = Workload(start, [(start, request) for request in cluster.set_up()], list(work.set_pieces(start)))
+        self._simulation = Simulation(workload, _LOG_ID + uuid4().hex)
+        self._simulation.core.listeners.append(self.story.hear)
+        self._runner = self._simulation.runner
+        self._routine = work.routine(start)
+        self._planned = start
+        self._cursor = Cursor()
+        self._news = asyncio.Event()
+
+    async def write_history(self, progress: Callable[[float], None]) -> None:
+        await self._clear_earlier_demo()
+        self._plan(self._present)
+        await record(self._simulation, self._address, progress, self._present)
+        async with self._address.open() as journal:
+            self._cursor = Cursor((await journal.log.bounds(Topic.EVENTS)).end, self._simulation.core.state.seq)
+
+    @asynccontextmanager
+    async def live(self, *beside: Callable[[Core], Coroutine[Any, Any, None]]) -> AsyncIterator[None]:
+        """The core service and the simulated shim run meanwhile, and speak only through the log."""
+        async with self._address.open() as journal:
+            try:
+                async with asyncio.TaskGroup() as group:
+                    core = Core(journal)
+                    services = (
+                        core.run(),
+                        self._listen(journal),
+                        self._speak(journal),
+                        *(each(core) for each in beside),
+                    )
+                    tasks = [group.create_task(service) for service in services]
+                    yield
+                    for task in tasks:
+                        task.cancel()
+            except* RotaError as errors:
+                raise errors.exceptions[0] from None
+
+    async def greet(self) -> Job:
+        """While `live`: submit a short gang, and return once it has run."""
+        submission = work.greeting(time.time_ns())
+        self._runner.add(submission)
+        self._news.set()
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            for job in self._runner.jobs:
+                if job.submission is submission and job.fate == "completed":
+                    return job
+            await asyncio.sleep(0.05)
+        raise RotaError(f"the core did not run the demo's job in {_PATIENCE:g} s; try again with --log-level info")
+
+    def _plan(self, until: int) -> None:
+        while self._planned <= until:
+            submission = next(self._routine)
+            self._runner.add(submission)
+            self._planned = submission.arrival
+
+    async def _listen(self, journal: Journal) -> None:
+        async with aclosing(journal.turns(self._cursor, follow=True)) as batches:
+            async for turns in batches:
+                for events, self._cursor in turns:
+                    self._runner.hear(events)
+                self._news.set()
+
+    async def _speak(self, journal: Journal) -> None:
+        while True:
+            self._news.clear()
+            self._plan(time.time_ns() + _LOOK_AHEAD)
+            if requests := self._runner.act(time.time_ns()):
+                await journal.publish(requests)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min((self._runner.next_at or 0) - time.time_ns(), _LOOK_AHEAD) / SECOND):
+                    await self._news.wait()
+
+    async def _clear_earlier_demo(self) -> None:
+        """Any other log is left alone, and refused later."""
+        if self._address.kafka:
+            return
+        async with self._address.open() as journal, journal.log.election(0) as election:
+            if not (await log_id(journal)).startswith(_LOG_ID):
+                return
+            try:
+                await asyncio.wait_for(election.won(), 0.2)
+            except TimeoutError:
+                raise RotaError(f"{self._address.data}: a core runs on it; stop that, or give another --data") from None
+        shutil.rmtree(self._address.directory)

@@ -1,0 +1,45 @@
+"""Tells the first of each notable thing that the demo's events hold."""
+
+from collections import Counter
+
+from rota_core.scheduler import Turn
+from rota_model.policy.wording import duration
+from rota_schemas import events as e
+
+
+class Story:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.moments: dict[str, tuple[int, str]] = {}
+        """By topic: when, and what."""
+        self._reserved: dict[str, int] = {}
+        self._gangs: dict[str, int] = {}
+
+    def hear(self, turn: Turn) -> None:
+        for event in turn.events:
+            self.counts[type(event).__name__] += 1
+            if told := self._tell(event):
+                self.moments.setdefault(told[0], (event.time, told[1]))
+
+    def _tell(self, event: e.Event) -> tuple[str, str] | None:
+        match event:
+            case e.ApplicationAdded() if event.placeholderAsk:
+                self._gangs[event.applicationID] = event.time
+            case e.ApplicationStateChanged(state="Running") if event.applicationID in self._gangs:
+                if waited := event.time - self._gangs.pop(event.applicationID):
+                    return "gang", f"{event.applicationID} started whole, after gathering room for {duration(waited)}"
+            case e.ReleaseRequested(cause="QUEUE_PREEMPTION"):
+                return "preemption", f"{event.allocationKey} made way for {event.forApplication} in {event.forQueue}"
+            case e.NodeAvoided():
+                return "failed bind", f"{event.allocationKey} could not bind to {event.nodeID}, and was placed again"
+            case e.ReservationAdded():
+                self._reserved[event.allocationKey] = event.time
+            case e.ReservationRemoved(cause="STALE"):
+                held = duration(event.time - self._reserved[event.allocationKey])
+                return "stale reservation", f"{event.allocationKey} lost {event.nodeID} to {event.by}, after {held}"
+            case e.PredicateFailed() if sum(event.errors.values()) == self.counts["NodeAdded"]:
+                return (
+                    "predicate failure",
+                    f"{event.allocationKey} is ruled out on all {self.counts['NodeAdded']} nodes",
+                )
+        return None

@@ -1,0 +1,1 @@
+"""The results of a simulation or a what-if, for the terminal and as a web page."""

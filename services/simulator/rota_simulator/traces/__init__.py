@@ -1,0 +1,1 @@
+"""Workload traces: reading them, and running them on a cluster."""

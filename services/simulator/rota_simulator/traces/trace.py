@@ -1,0 +1,85 @@
+"""What a trace file holds, whatever its format, and how its numbers are read."""
+
+import re
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from rota_model.config.units import DAY, SECOND
+from rota_model.state.resources import Resource
+from rota_schemas.errors import RotaError
+from rota_schemas.records import Constraints, NodeInfo
+
+MAX_CHARACTERS = 256 << 20
+MAX_NODES = 100_000
+
+_LONGEST = 100 * 365 * DAY
+_PLAIN = re.compile(r"[+-]?(\d{1,18}([.,]\d{0,18})?|\.\d{1,18})([eE][+-]?\d{1,2})?")
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}((?P<mark>[ ,.'\u00a0\u202f\u2019])\d{3})((?P=mark)\d{3}){0,4}(?P<rest>[.,]\d+)?"
+)
+
+
+class CannotRun(Exception):
+    """Why a row is skipped, and what in it shows that."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        self.reason, self.detail = reason, detail
+
+
+@dataclass(slots=True)
+class Row:
+    """A job: one task, or a gang."""
+
+    name: str
+    line: int
+    submitted: int
+    """In nanoseconds from the trace's own zero, as `runtime` is."""
+    runtime: int
+    members: list[tuple[int, Resource]]
+    """How many there are of each size."""
+    labels: dict[str, str]
+    """Its user and group, and whatever else a queue may be named after."""
+    priority: int = 0
+    constraints: Constraints | None = None
+
+
+@dataclass(slots=True)
+class Trace:
+    gangs: bool
+    queue: str
+    """The queue that its jobs ask for by default, with {label} for a row's label."""
+    zero: int | None = None
+    """The Unix time that its times count from, if it says."""
+    nodes: list[NodeInfo] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    """Each reason, with the places where it holds."""
+    notes: list[str] = field(default_factory=list)
+
+    def skip(self, line: int, reason: str, detail: str = "") -> None:
+        self.skipped.setdefault(reason, []).append(f"line {line}" + (f": {detail}" if detail else ""))
+
+
+def number(cell: str, column: str, place: str, *, point_is_decimal: bool = False) -> Decimal | int:
+    """Also as spreadsheets write it. Raises CannotRun for what is no number, and RotaError if it could be two."""
+    if cell.isdecimal() and len(cell) < 19:
+        return int(cell)
+    text = cell.replace("\u2212", "-")
+    if (found := _GROUPED.fullmatch(text)) and (found["rest"] or " ")[0] != found["mark"]:
+        mark = found["mark"]
+        if mark not in ".," or text.count(mark) > 1 or found["rest"]:
+            text = text.replace(mark, "")
+        elif not (mark == "." and point_is_decimal):
+            raise RotaError(
+                f"{place}: {column} is {cell}, which could be {cell.replace(mark, '')} or about "
+                f"{cell.partition(mark)[0]}; save the numbers without thousands separators"
+            )
+    if not _PLAIN.fullmatch(text) or abs(value := Decimal(text.replace(",", "."))) >= 10**18:
+        raise CannotRun("a value is not a number", f"{column} is {cell[:40]!r}")
+    return value
+
+
+def nanoseconds(seconds: Decimal | int, column: str) -> int:
+    if seconds * SECOND > _LONGEST:
+        raise CannotRun("a time is over 100 years", f"{column} is {seconds}")
+    return int(seconds * SECOND)

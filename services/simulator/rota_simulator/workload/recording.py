@@ -1,0 +1,49 @@
+"""Plays a simulation into an ordinary log."""
+
+import asyncio
+from collections.abc import Callable
+
+from rota_core.scheduler import Turn
+from rota_events.log import LogAddress, Topic
+from rota_schemas.errors import RotaError
+from rota_schemas.events import Event
+from rota_schemas.requests import Request
+from rota_schemas.responses import Response
+from rota_simulator.workload.simulation import LAST_INSTANT, Simulation
+
+_EVENTS_PER_COMMIT = 10_000
+
+
+async def record(
+    simulation: Simulation, address: LogAddress, progress: Callable[[float], None], until: int = LAST_INSTANT
+) -> None:
+    """A log that is in use is refused."""
+    requests: list[Request] = []
+    events: list[Event] = []
+    responses: list[Response] = []
+
+    def hear(turn: Turn) -> None:
+        events.extend(turn.events)
+        responses.extend(turn.responses)
+
+    async def commit() -> None:
+        if requests:
+            await journal.publish(requests)
+        await writer.commit(events, responses)
+        for written in (requests, events, responses):
+            written.clear()
+        await asyncio.sleep(0)  # where Ctrl-C takes effect
+
+    async with address.open() as journal:
+        if any([(await journal.log.bounds(topic)).end for topic in (Topic.EVENTS, Topic.REQUESTS)]):
+            place = f"cluster {address.cluster} on Kafka" if address.kafka else address.directory
+            raise RotaError(f"{place}: there is a log already; choose another --data or --cluster")
+        simulation.core.listeners.append(hear)
+        if not address.kafka:  # here a request's offset is known before it is written, so `rota verify` can use it
+            simulation.core.served = requests
+        async with journal.writer() as writer:
+            for share in simulation.play(until):
+                progress(share)
+                if len(events) >= _EVENTS_PER_COMMIT:
+                    await commit()
+            await commit()
