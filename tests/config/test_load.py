@@ -138,11 +138,13 @@ def ruled(rule):
         (partition("{name: a, resources: {max: {memory: 9Ei}}}"), "64 bits"),
         (partition("{name: a}", root="maxapplications: 2, "), "from 1 to 2"),
         (
-            partition("{name: a, resources: {max: {x: 2}}, queues: [{name: b, queues: [{name: c, resources: {max: {x: 3}}}]}]}"),
+            partition("{name: a, resources: {max: {x: 2}}, "
+"queues: [{name: b, queues: [{name: c, resources: {max: {x: 3}}}]}]}"),
             "root.a.b.c: max x (3) is above the max of a queue above it (2)",
         ),
         (
-            partition("{name: a, resources: {guaranteed: {x: 2}}, queues: [{name: b, queues: [{name: c, resources: {guaranteed: {x: 3}}}]}]}"),
+            partition("{name: a, resources: {guaranteed: {x: 2}}, "
+"queues: [{name: b, queues: [{name: c, resources: {guaranteed: {x: 3}}}]}]}"),
             "root.a: its children are guaranteed more x (3) than its guarantee (2)",
         ),
         (partition(own="nodesortpolicy: {type: Fair}, "), "did you mean fair?"),

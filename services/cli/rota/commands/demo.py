@@ -87,7 +87,7 @@ async def _present(played: Demo, address: LogAddress) -> View:
         _say(f"   From the log alone, the projector says why {work.WAITING} waits:")
         _say()
         found = why(projector.view, projector.history, work.WAITING)
-        for sentence in (found.summary, *(cause.text for cause in found.causes)):
+        for sentence in (found.summary, *(cause.text for cause in found.causes[:2])):
             _say(f"   {sentence}")
         _say()
         return projector.view

@@ -58,7 +58,7 @@ class Runner:
         self._apps: dict[tuple[str, str], _App] = {}
         self._forming: dict[_App, None] = {}
         self._standing_back: list[_App] = []
-        self._will_end = 0
+        self._will_end = self._tasks = self._ended = 0
         for time, request in workload.changes:
             self._at(time, _CHANGING, self._out.send, request)
         for submission in workload.submissions:
@@ -68,7 +68,12 @@ class Runner:
                 self.add(submission)
 
     def add(self, submission: Submission) -> None:
+        self._tasks += len(submission.tasks)
         self._at(submission.arrival, _ARRIVING, self._arrive, submission)
+
+    @property
+    def progress(self) -> float:
+        return min(self._ended / max(1, self._tasks), 1)
 
     @property
     def next_at(self) -> int | None:
@@ -232,6 +237,7 @@ class Runner:
     def _drop(self, run: _Run, fate: Fate, reason: str = "") -> None:
         self._stop(run)
         del run.app.runs[run.task.key]
+        self._ended += 1
         if (job := run.job) is not None:
             job.unfinished -= 1
             if not job.unfinished:

@@ -37,8 +37,6 @@ class Simulation:
         self.samples: list[Sample] = []
         self.start = self.end = workload.start
         """`end` is when something last arrived, started or ended."""
-        self._submissions = len(workload.submissions)
-        self._finished = 0
         self._used = total_of(
             app.allocated for each in self.core.state.partitions.values() for app in each.apps.values()
         )
@@ -56,7 +54,7 @@ class Simulation:
                 continue
             runner.end_deadlock()
             self._sample()
-            yield min(self._finished / max(1, self._submissions), 1)
+            yield runner.progress
             timer = core.wake_at
             if runner.next_at is None and (timer is None or timer > self.end + _QUIET):
                 return
@@ -90,8 +88,6 @@ class Simulation:
                 add(self._used, event.previous.items(), -1)
             elif type(event) is e.AskAdded:
                 self.end = event.time
-            elif type(event) is e.ApplicationRemoved and event.cause == "APPLICATION_FINISHED":
-                self._finished += 1
 
     def _sample(self) -> None:
         roots = [partition.root for partition in self.core.state.partitions.values()]
