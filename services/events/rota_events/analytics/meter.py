@@ -82,9 +82,8 @@ class Meter:
         meter = cls()
         meter._began, partitions = orjson.loads(data)
         for name, fields in partitions.items():
-            books = meter._books[name] = _Books(**fields)
-            holdings: dict[str, Any]
-            for holdings in (books.allocations, *books.reservations.values()):
+            meter._books[name] = _Books(**fields)
+            for holdings in (fields["allocations"], *fields["reservations"].values()):
                 holdings.update({key: Holding(**row) for key, row in holdings.items()})
         return meter
 

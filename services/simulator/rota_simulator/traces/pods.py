@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
+from typing import Any
 
 from rota_model.config.units import HOUR
 from rota_model.state.resources import Resource
@@ -41,7 +42,7 @@ class _Table:
         if missing := [column for column in columns if column not in self.columns]:
             raise RotaError(f"{self.name}:{self._line}: the header lacks {', '.join(missing)}")
 
-    def _reader(self, start: int) -> "csv._reader":
+    def _reader(self, start: int) -> Any:
         return csv.reader(islice(self._lines, start, None), delimiter=self._delimiter, skipinitialspace=True)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from rota_model.state.resources import Amounts, amounts_of, fits, total_of
 from rota_schemas.errors import RotaError
 from rota_schemas.records import AddApplicationRequest, Allocation, PreemptionPolicy, UserGroupInformation
 from rota_schemas.requests import NodeRequest, RegisterResourceManagerRequest, Request
+from rota_schemas.tags import NODE_PARTITION
 from rota_simulator.files import read_text
 from rota_simulator.traces import pods, swf
 from rota_simulator.traces.trace import MAX_CHARACTERS, Row, Trace
@@ -88,7 +89,7 @@ class TraceRun:
         yield RegisterResourceManagerRequest(rmID=RM_ID, config=config.text)
         nodes = self._trace.nodes
         for node in nodes if self._partition != "default" else ():
-            node.attributes = (node.attributes or {}) | {"si/node-partition": self._partition}
+            node.attributes = (node.attributes or {}) | {NODE_PARTITION: self._partition}
         for index in range(0, len(nodes), MAX_ENTRIES):
             yield NodeRequest(rmID=RM_ID, nodes=nodes[index : index + MAX_ENTRIES])
 
@@ -122,10 +123,14 @@ class TraceRun:
         )
         submission = Submission(request, arrival)
 
-        def ask(**fields: Any) -> Allocation:
-            shared = {"priority": row.priority, "constraints": row.constraints, "preemptionPolicy": _PREEMPTIBLE}
-            return Allocation(allocationKey="", partitionName=self._partition, **shared, **fields)
-
+        ask = partial(
+            Allocation,
+            allocationKey="",
+            partitionName=self._partition,
+            priority=row.priority,
+            constraints=row.constraints,
+            preemptionPolicy=_PREEMPTIBLE,
+        )
         if not self._trace.gangs:
             submission.tasks.append(Task(name, ask(resourcePerAlloc=row.members[0][1]), arrival, row.runtime))
             return submission

@@ -18,10 +18,9 @@ _ALWAYS = (
     "Victims go at once and start again from the beginning. Predicates that only a shim can check all pass.",
 )
 _GUESSES = {
-    "running": "Tasks still running at the end of the log ({:,}) never end.",
-    "unstarted": "Tasks that never started ({:,}) get the median run time of their application, else of their queue, "
-    "else of all; if nothing ever finished, they never end.",
-    "preempted": "Tasks that were preempted and never came back ({:,}) get the time that they ran plus a median run.",
+    "unstarted": "Tasks that never started ({:,}) run for the median time of their application, else queue, else all.",
+    "unfinished": "Tasks that never finished ({:,}) run on for as long again, and at least for their peers' median time.",
+    "endless": "Nothing in the period has finished, so its tasks ({:,}) never end.",
     "held": "Tasks that their shim never stopped holding ({:,}) are left out.",
 }
 

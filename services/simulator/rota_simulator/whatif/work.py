@@ -41,7 +41,7 @@ class Work:
         self.starts: dict[tuple[str, str], int] = {}
         """When each job really started, by partition and name."""
         self.guesses: Counter[str] = Counter()
-        """How many tasks are `running` still, `preempted` for good, `unstarted`, or `held`."""
+        """How many tasks are `unstarted`, `unfinished` or `held`; or `endless`, if no task at all has finished."""
         self._until = until
         self._begun = False
         self._apps: dict[tuple[str, str], _App] = {}
@@ -57,7 +57,7 @@ class Work:
         self.submissions = [app.submission for app in self._apps.values()]
         self._uses.update([("app", *name) for name in self._apps] + [("ask", *name) for name in self._asks])
         for ask in self._all:
-            ask.task.failed_binds = 0
+            ask.task.failed_binds, ask.task.started_at = 0, ask.first_start
 
     def read(self, event: Any) -> None:
         if on_ask := _ON_ASKS.get(type(event)):
@@ -66,8 +66,8 @@ class Work:
         elif handler := _HANDLERS.get(type(event)):
             handler(self, event)
 
-    def end(self) -> None:
-        """Give a run time to the work that has none: the median of its application, its queue, or all."""
+    def end(self, time: int) -> None:
+        """The log ends. Work with no run time gets one from the median of its application, its queue, or all."""
         by_queue = defaultdict(list)
         for ask in self._all:
             if ask.task.runtime is not None:
@@ -88,12 +88,13 @@ class Work:
             if ask.first_start is not None:
                 name = (submission.partition, submission.request.applicationID if submission.is_gang else task.key)
                 self.starts[name] = min(ask.first_start, self.starts.get(name, ask.first_start))
-            if task.runtime is None and ask.start is not None:
-                self.guesses["running"] += 1
+            if task.runtime is None and overall < 0:
+                self.guesses["endless"] += 1
             elif task.runtime is None:
-                self.guesses["preempted" if ask.ran else "unstarted"] += 1
+                ran = ask.ran if ask.start is None else time - ask.start
                 usual = (ask.app.run_times or [typical.get(ask.app.queue, overall)])[0]
-                task.runtime = None if usual < 0 else ask.ran + max(usual, 1)
+                task.runtime = ran + max(ran, usual, 1)
+                self.guesses["unstarted" if ask.first_start is None else "unfinished"] += 1
 
     def _over(self, event: e.Event) -> bool:
         return self._until is not None and event.time >= self._until

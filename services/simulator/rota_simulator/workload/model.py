@@ -27,6 +27,8 @@ class Task:
     retried: bool = True
     """Whether it is asked for again, to run from the beginning, after losing its node."""
     failed_binds: int = 0
+    started_at: int | None = None
+    """Set if it first started before the workload does."""
 
 
 @dataclass(slots=True, eq=False)

@@ -175,6 +175,8 @@ class Runner:
             if task.ask.placeholder
             else app.gang or self._job(task.key, app.submission, task.arrival, 1, app.queue)
         )
+        if job is not None and task.started_at is not None:
+            job.start = min(task.started_at, job.start or task.started_at)
         run = app.runs[task.key] = _Run(app, task, job, task.failed_binds)
         return run
 
@@ -189,7 +191,7 @@ class Runner:
         """An application that completed in the meantime is submitted again."""
         if not run.app.submitted:
             self._submit(run.app)
-        own = {"allocationKey": run.task.key, "applicationID": run.app.name, "nodeID": ""}
+        own: dict[str, Any] = {"allocationKey": run.task.key, "applicationID": run.app.name, "nodeID": ""}
         self._out.add(Allocation(**run.task.ask.__dict__ | own | changes))
 
     def _release(self, app: _App, key: str, how: TerminationType = "STOPPED_BY_RM", message: str = "") -> None:
