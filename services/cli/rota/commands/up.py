@@ -1,0 +1,58 @@
+"""`rota up`: the core, the projector and the API in one process."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rota.options import Host, TokenFile, http_token, option, run_service, with_log
+from rota.views import DEFAULT_PORT, Origins, Port
+from rota_core.service import Core
+from rota_events.log import LogAddress
+from rota_schemas.errors import RotaError
+from rota_schemas.requests import UpdateConfigurationRequest
+from rota_simulator.files import read_config
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@with_log
+def up(
+    address: LogAddress,
+    config: Annotated[Path | None, option("--config", "A queues.yaml to put into force.", metavar="FILE")] = None,
+    port: Port = DEFAULT_PORT,
+    host: Host = "127.0.0.1",
+    token_file: TokenFile = None,
+    origins: Origins = None,
+) -> None:
+    """Run the scheduler, with its REST API, metrics and web page."""
+    from rota_events.api.server import listen, serve  # FastAPI is slow to import, and `rota --help` loads this file
+
+    checked = read_config(config) if config else None
+    for warning in checked.warnings if checked else ():
+        typer.echo(f"warning: {warning}", err=True)
+    token, listener = http_token(token_file), listen(host, port)
+    registries: list[CollectorRegistry] = []
+
+    async def schedule() -> None:
+        async with address.open(wait=True) as journal:
+            if checked:
+                await journal.publish([UpdateConfigurationRequest(config=checked.text)])
+            core = Core(journal)
+            registries.append(core.metrics.registry)
+            await core.run()
+
+    async def both() -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(schedule())
+                group.create_task(serve(address, listener, token, origins or (), registries))
+        except* RotaError as errors:
+            raise errors.exceptions[0] from None
+
+    run_service(both())

@@ -1,0 +1,107 @@
+"""The HTTP application: its routes, its errors, and who may call it."""
+
+import hmac
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, PlainTextResponse
+from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+
+from rota_events.api.context import Failure, Service, TheService, failure
+from rota_events.api.metrics import router as metrics
+from rota_events.api.native import router as native
+from rota_events.api.paths import KeepEscaped
+from rota_events.api.yunikorn import router as yunikorn
+from rota_events.projector.store import StoreError
+from rota_events.projector.view import NotFound
+from rota_schemas.errors import RotaError
+
+_WEB = Path(__file__).parent / "web"
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Failure, "description": "Refused, or not found."},
+    503: {"model": Failure, "description": "The projector has not caught up yet."},
+}
+
+_open = APIRouter(include_in_schema=False)
+
+
+@_open.get("/healthz")
+async def _alive() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@_open.get("/readyz")
+async def _ready(service: TheService) -> Response:
+    if service.projector and service.projector.ready:
+        return PlainTextResponse("ready\n")
+    return PlainTextResponse("loading, or waiting for the log\n", 503)
+
+
+@_open.get("/")
+async def _page() -> Response:
+    return await _file("index.html")
+
+
+@_open.get("/web/{name}")
+async def _file(name: str) -> Response:
+    for path in _WEB.iterdir():
+        if path.name == name:
+            return FileResponse(path, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
+    raise HTTPException(404)
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, AnyHTTPException):
+        response = failure(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, RequestValidationError):
+        return failure(400, "; ".join(f"{fault['loc'][1]}: {fault['msg']}" for fault in error.errors()))
+    return failure(404 if isinstance(error, NotFound) else 503 if isinstance(error, StoreError) else 400, str(error))
+
+
+def create_app(service: Service, token: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    """The page's own files hold no data, and probes carry no token; all else needs it, if there is one."""
+
+    async def authorize(request: Request) -> None:
+        offered = request.headers.get("Authorization", "").encode("latin-1")
+        if token and not hmac.compare_digest(offered, f"Bearer {token}".encode()):
+            raise HTTPException(401, "A bearer token is needed", {"WWW-Authenticate": "Bearer"})
+
+    app = FastAPI(
+        title="Rota",
+        version=version("rota"),
+        description="The cluster now or at any past moment. Times are Unix nanoseconds; vcore is in millicores.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.service = service
+    app.include_router(_open)
+    for router in (native, yunikorn, metrics):
+        app.include_router(router, dependencies=[Depends(authorize)], responses=_FAILURES)
+    for kind in (AnyHTTPException, RequestValidationError, RotaError):
+        app.add_exception_handler(kind, _failed)
+    app.add_middleware(KeepEscaped)
+    app.add_middleware(GZipMiddleware, minimum_size=1400, compresslevel=1)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["X-Requested-With", "Origin", "Authorization"],
+            expose_headers=["Rota-Seq"],
+        )
+    return app

@@ -1,0 +1,279 @@
+"""Rota's own API, /rota/v1: the cluster's parts as paged rows, why, and the stories."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+
+import rota_events.api.paths  # noqa: F401 - routes use its convertors
+from rota_events.api.context import TheProjector, TheService, TheView, moment, reply
+from rota_events.api.paging import Page, Pager, Stamped, ThePager
+from rota_events.projector import listings
+from rota_events.projector.history import History
+from rota_events.projector.listings import ApplicationRow, AskRow, NodeRow, QueueRow, ReservationRow
+from rota_events.projector.narrative import describe
+from rota_events.projector.samples import Sample, samples_of
+from rota_events.projector.selection import BOOKKEEPING, EVENT_TYPES, Entry, Selection, event_of, event_types
+from rota_events.projector.view import NotFound
+from rota_events.projector.why import Why, why
+from rota_model.config.units import HOUR
+from rota_model.state.resources import Resource
+from rota_schemas.limits import MAX_QUANTITY
+from rota_schemas.records import Taint
+
+router = APIRouter(prefix="/rota/v1", tags=["Rota"])
+
+Partition = Annotated[str | None, Query(description="Only this partition.")]
+Time = Annotated[str | None, Query(description="ISO 8601, `10m ago`, or Unix nanoseconds.")]
+Seq = Annotated[int | None, Query(ge=0, le=MAX_QUANTITY)]
+Order = Literal["oldest", "newest"]
+_ENDED = ("Completed", "Failed", "Rejected", "Removed")
+_TELLING = frozenset(EVENT_TYPES) - frozenset(BOOKKEEPING)
+
+
+@dataclass
+class Status(Stamped):
+    """`began` and `latest` are the log's span, even in a past view. `warnings` are about the present."""
+
+    cluster: str
+    began: int | None
+    latest: int
+    warnings: list[str]
+    partitions: dict[str, Sample]
+
+
+@dataclass
+class NodeDetail(Stamped):
+    node: NodeRow
+    attributes: dict[str, str]
+    taints: list[Taint]
+
+
+@dataclass
+class StateChange:
+    time: int
+    state: str
+
+
+@dataclass
+class ApplicationDetail(Stamped):
+    """`addedSeq` is where its story begins, should its id have been used before."""
+
+    application: ApplicationRow
+    addedSeq: int
+    groups: list[str]
+    states: list[StateChange]
+    peak: Resource
+    gangDeadline: int | None
+
+
+@dataclass
+class Answer(Why, Stamped):
+    """`text` is the summary and the causes as one paragraph. `warning` says so if no core is serving requests."""
+
+
+@dataclass
+class Told:
+    """An event: its fields as in the log, and a sentence."""
+
+    seq: int
+    time: int
+    type: str
+    text: str
+    fields: dict[str, Any]
+
+
+@dataclass
+class Series(Stamped):
+    """A sample for each time; null where the partition did not exist."""
+
+    times: list[int]
+    samples: list[Sample | None]
+
+
+@router.get("/status", response_model=Status)
+async def status(service: TheService, projector: TheProjector, view: TheView) -> Response:
+    """The totals of each partition, and whether anything is amiss."""
+    away = "" if projector.ready else "The log does not answer. This is the cluster as it was last seen."
+    live, warnings = projector.view, list(filter(None, (projector.backlog.warning, away)))
+    began = live.state.created_at if live.seq else None
+    return reply(Status(view.seq, view.now, service.cluster, began, live.now, warnings, samples_of(view)), view)
+
+
+@router.get("/queues", response_model=Page[QueueRow])
+async def queues(pager: ThePager, partition: Partition = None) -> Response:
+    """Parents before their children."""
+    return pager.of(listings.queues(pager.view, partition))
+
+
+@router.get("/nodes", response_model=Page[NodeRow])
+async def nodes(pager: ThePager, partition: Partition = None) -> Response:
+    """By id."""
+    return pager.of(listings.nodes(pager.view, partition), lambda pair: listings.node_row(*pair))
+
+
+@router.get("/nodes/{id:rest}", response_model=NodeDetail)
+async def node(view: TheView, id: str, partition: Partition = None) -> Response:
+    for each in view.partitions(partition):
+        if found := each.nodes.get(id):
+            return reply(
+                NodeDetail(view.seq, view.now, listings.node_row(each, found), found.attributes, found.taints), view
+            )
+    raise NotFound(f"there is no node {id!r} at seq {view.seq}")
+
+
+@router.get("/applications", response_model=Page[ApplicationRow])
+async def applications(
+    projector: TheProjector,
+    pager: ThePager,
+    partition: Partition = None,
+    queue: Annotated[str | None, Query(description="In this queue or below it.")] = None,
+    state: Literal["live", "waiting", "ended", "Completed", "Failed", "Rejected", "Removed"] = "live",
+    search: Annotated[str, Query(description="Part of the id or of the user.")] = "",
+) -> Response:
+    """Live ones with the newest first, waiting ones with the oldest first, or ended ones with the latest first."""
+    if state in ("live", "waiting"):
+        found = [
+            (each, app)
+            for each, app in listings.applications(pager.view, partition, queue)
+            if (state == "live" or app.waiting) and (not search or search.lower() in f"{app.id} {app.user}".lower())
+        ]
+        return pager.of(found[::-1] if state == "live" else found, lambda pair: listings.application_row(*pair))
+    ended = projector.history.ended(
+        pager.view,
+        partition=partition,
+        outcomes=[state] if state in _ENDED else (),
+        queue=queue,
+        search=search,
+        offset=pager.offset,
+        limit=pager.limit + 1,
+    )
+    onward = len(ended) > pager.limit and {"offset": pager.offset + pager.limit}
+    return pager.page(list(map(listings.ended_row, ended[: pager.limit])), None, onward)
+
+
+@router.get("/applications/{id:rest}", response_model=ApplicationDetail)
+async def application(projector: TheProjector, view: TheView, id: str, partition: Partition = None) -> Response:
+    """The live one, or else the latest to have had this id."""
+    deadline = None
+    if each := next((each for each in view.partitions(partition) if id in each.apps), None):
+        app = each.apps[id]
+        past, row, deadline = view.past_of(each, app), listings.application_row(each, app), app.gang_deadline or None
+        peak = past.peak_with(app.allocated)
+    elif ended := projector.history.ended(view, partition=partition, application=id, limit=1):
+        past, row, peak = ended[0], listings.ended_row(ended[0]), ended[0].peak
+    else:
+        raise NotFound(f"there is no application {id!r} up to seq {view.seq}")
+    states = [StateChange(row.submittedAt, "New"), *(StateChange(*change) for change in past.states)]
+    return reply(ApplicationDetail(view.seq, view.now, row, past.added_seq, past.groups, states, peak, deadline), view)
+
+
+@router.get("/asks", response_model=Page[AskRow])
+async def asks(
+    pager: ThePager, partition: Partition = None, application: str | None = None, node: str | None = None
+) -> Response:
+    """Live asks and allocations: all of them, an application's, or a node's."""
+    found = []
+    for each in pager.view.partitions(partition):
+        if application is None and node is None:
+            found += list(each.asks.values())
+        elif holder := each.nodes.get(node or "") if application is None else each.apps.get(application):
+            found += [ask for ask in listings.asks_of(holder) if node is None or (ask.node and ask.node.id == node)]
+    return pager.of(found, listings.ask_row)
+
+
+@router.get("/reservations", response_model=Page[ReservationRow])
+async def reservations(pager: ThePager, partition: Partition = None) -> Response:
+    """The first to go stale come first."""
+    return pager.of(listings.reservations(pager.view, partition))
+
+
+@router.get("/why/{id:rest}", response_model=Answer)
+async def explain(
+    projector: TheProjector,
+    view: TheView,
+    id: str,
+    partition: Partition = None,
+    kind: Literal["ask", "application"] | None = None,
+) -> Response:
+    """Why an ask or application waits, or how it ended: by allocation key, application id or `namespace/pod`."""
+    warning = projector.backlog.warning if view is projector.view else ""
+    try:
+        found = why(view, projector.history, id, partition, kind)
+    except NotFound as error:
+        raise NotFound(f"{error}. {warning}".strip()) from None
+    return reply({"seq": view.seq, "now": view.now, **vars(found), "warning": warning or None}, view)
+
+
+@router.get("/events", response_model=Page[Told])
+async def events(
+    projector: TheProjector,
+    pager: ThePager,
+    type: Annotated[list[str] | None, Query(description="By default, all but the log's bookkeeping.")] = None,
+    partition: Partition = None,
+    application: str | None = None,
+    ask: str | None = None,
+    node: str | None = None,
+    queue: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    after: Seq = None,
+    before: Seq = None,
+    order: Order = "oldest",
+) -> Response:
+    """The events that meet every condition given. `after` and `before` are seqs, and are themselves left out."""
+    types = event_types(type or ()) or _TELLING
+    selection = Selection(types, partition, application, ask, None, node, queue, moment(since), moment(until))
+    return _told(projector.history, pager, selection, after, before, order)
+
+
+@router.get("/story/{kind}/{id:rest}", response_model=Page[Told])
+async def story(
+    projector: TheProjector,
+    pager: ThePager,
+    kind: Literal["application", "ask", "node"],
+    id: str,
+    partition: Partition = None,
+    after: Seq = None,
+    before: Seq = None,
+    order: Order = "oldest",
+) -> Response:
+    """All that has happened to one application, ask or node, and all that was done for it."""
+    named: dict[str, Any] = {kind: id}
+    selection = Selection(partition=partition, **named)
+    if not any(projector.history.latest(selection, pager.view.seq)):
+        raise NotFound(f"there is no {kind} {id!r} up to seq {pager.view.seq}")
+    return _told(projector.history, pager, selection, after, before, order)
+
+
+def _told(
+    history: History, pager: Pager, selection: Selection, after: int | None, before: int | None, order: Order
+) -> Response:
+    last = pager.view.seq if before is None else min(before - 1, pager.view.seq)
+    entries = history.entries(selection, (after or 0) + 1, last, newest_first=order == "newest")
+    found = list(map(_tell, islice(entries, pager.offset, pager.offset + pager.limit + 1)))
+    items = found[: pager.limit]
+    onward = len(found) > len(items) and {"after" if order == "oldest" else "before": items[-1].seq, "offset": 0}
+    return pager.page(items, None, onward)
+
+
+def _tell(entry: Entry) -> Told:
+    event = event_of(entry)
+    return Told(event.seq, event.time, entry[0], describe(event), entry[1])
+
+
+@router.get("/series", response_model=Series)
+async def series(
+    projector: TheProjector,
+    view: TheView,
+    partition: str = "default",
+    since: Time = None,
+    points: Annotated[int, Query(ge=2, le=1440)] = 120,
+) -> Response:
+    """A partition's totals at even steps, from `since` (an hour before) to the view's time."""
+    end = view.now
+    start = min(end, max(end - HOUR if since is None else moment(since) or 0, view.state.created_at))
+    times = [start + (end - start) * step // (points - 1) for step in range(points)]
+    samples = [each.get(partition) for each in projector.history.samples(view, times)]
+    return reply(Series(view.seq, end, times, samples), view)

@@ -1,0 +1,75 @@
+"""The projector and its HTTP side, as one task."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import structlog
+import uvicorn
+from prometheus_client import CollectorRegistry
+
+from rota_events.api.app import create_app
+from rota_events.api.context import Service
+from rota_events.log import LogAddress
+from rota_events.projector.service import open_projector
+from rota_schemas.errors import RotaError
+
+logger = structlog.get_logger()
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to whoever runs the task."""
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Event streams never end by themselves."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise RotaError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from error
+
+
+async def serve(
+    address: LogAddress,
+    listener: socket.socket,
+    token: str | None = None,
+    origins: Sequence[str] = (),
+    registries: Sequence[CollectorRegistry] = (),
+) -> None:
+    """Until cancelled. `origins` may call it from other sites' pages; `registries` join its metrics."""
+    service = Service(address.cluster, registries)
+    config = uvicorn.Config(
+        create_app(service, token, origins),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=3,
+    )
+    server = _Server(config)
+    http = asyncio.create_task(server.serve([listener]))
+    host, port = listener.getsockname()[:2]
+    logger.info("serving", url=f"http://{f'[{host}]' if ':' in host else host}:{port}/")
+    try:
+        async with open_projector(address, as_service=True) as service.projector:
+            try:
+                await service.projector.run()
+            finally:
+                server.should_exit = True  # before the store closes under a request
+                await http
+    finally:
+        server.should_exit = True
+        await http

@@ -1,0 +1,165 @@
+"""Applications, with their asks and allocations."""
+
+from collections.abc import Iterable
+
+from fastapi import APIRouter, HTTPException, Response
+
+from rota_events.api.context import TheProjector, TheView, reply
+from rota_events.api.yunikorn.shapes import PARTITION, QUEUE, Body, ThePartition, TheQueue, body
+from rota_events.projector.annals import ApplicationPast
+from rota_events.projector.history import History
+from rota_events.projector.listings import asks_of
+from rota_events.projector.narrative import WAITS
+from rota_events.projector.view import View
+from rota_model.config.units import DAY
+from rota_model.policy.order import MIN_PRIORITY, application_priority
+from rota_model.policy.waiting import wait_kind
+from rota_model.state import Application, Ask, Partition
+
+router = APIRouter()
+
+LISTED_FOR = 3 * DAY
+"""How long YuniKorn lists an application that has ended. /rota/v1 pages through all of them."""
+ENDED = {"completed": ("Completed", "Failed"), "rejected": ("Rejected",)}
+_MOST_LISTED = 10_000
+_STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
+_NOT_STARTED = -62135596800000
+"""Go's zero time, in milliseconds."""
+_HISTORIES = {"resourceUsage": "used", "preemptedResource": "preempted", "placeholderResource": "placeholder"}
+
+
+@router.get(PARTITION + "/applications/{state:name}")
+async def applications(
+    projector: TheProjector, view: TheView, partition: ThePartition, state: str, status: str = ""
+) -> Response:
+    if state.lower() == "active":
+        return reply(live(view, partition, partition.apps.values(), status), view)
+    if state.lower() not in ENDED:
+        raise HTTPException(400, "Only following application states are allowed: active, rejected, completed")
+    return reply(ended(view, projector.history, partition, state.lower()), view)
+
+
+def ended(view: View, history: History, partition: Partition, state: str) -> list[Body]:
+    since = view.now - LISTED_FOR
+    found = history.ended(view, partition=partition.name, outcomes=ENDED[state], since=since, limit=_MOST_LISTED)
+    return [_application(past, past.outcome) for past in found]
+
+
+@router.get(QUEUE + "/applications")
+async def queue_applications(view: TheView, partition: ThePartition, queue: TheQueue) -> Response:
+    return reply(live(view, partition, queue.apps.values()), view)
+
+
+@router.get(QUEUE + "/applications/{state:name}")
+async def queue_applications_by_state(
+    view: TheView, partition: ThePartition, queue: TheQueue, state: str, status: str = ""
+) -> Response:
+    if state.lower() != "active":
+        raise HTTPException(400, "Only following application states are allowed: active")
+    return reply(live(view, partition, queue.apps.values(), status), view)
+
+
+@router.get(PARTITION + "/application/{application:name}")
+async def application(view: TheView, partition: ThePartition, application: str) -> Response:
+    return _one(view, partition, partition.apps.get(application))
+
+
+@router.get(QUEUE + "/application/{application:name}")
+async def queue_application(view: TheView, partition: ThePartition, queue: TheQueue, application: str) -> Response:
+    return _one(view, partition, queue.apps.get(application))
+
+
+def _one(view: View, partition: Partition, app: Application | None) -> Response:
+    if app is None:
+        raise HTTPException(404, "Application not found")
+    return reply(_live(view, partition, app), view)
+
+
+def live(view: View, partition: Partition, apps: Iterable[Application], status: str = "") -> list[Body]:
+    if status and status.lower() not in _STATUSES:
+        raise HTTPException(400, f"Only following active statuses are allowed: {','.join(_STATUSES)}")
+    return [_live(view, partition, app) for app in apps if status.lower() in ("", app.state.lower())]
+
+
+def _application(past: ApplicationPast, state: str) -> Body:
+    seconds = past.resource_seconds
+    history = body({}, **{name: seconds.get(kind) for name, kind in _HISTORIES.items()})
+    started = next((time // 1_000_000 for time, entered in past.states if entered == "Running"), _NOT_STARTED)
+    return body(
+        {"applicationID": past.id, "partition": past.partition, "queueName": past.queue, "resourceHistory": history},
+        applicationState=state,
+        user=past.user,
+        groups=past.groups,
+        maxUsedResource=past.peak,
+        submissionTime=past.submitted_at,
+        startTime=started,
+        finishedTime=past.ended_at,
+        rejectedMessage=state == "Rejected" and past.reason,
+        stateLog=[{"time": time, "applicationState": entered} for time, entered in past.states],
+        placeholderData=[body({}, taskGroupName=name, **group) for name, group in past.task_groups.items()],
+        maxRequestPriority=MIN_PRIORITY,
+    )
+
+
+def _live(view: View, partition: Partition, app: Application) -> Body:
+    past, asks, now = view.past_of(partition, app), asks_of(app), view.now
+    reserved = [ask.key for ask in asks if ask.reservation]
+    priority = application_priority(app)
+    found = _application(past, app.state)
+    if priority is not None:
+        del found["maxRequestPriority"]
+    return body(
+        found,
+        submissionTime=app.submitted_at,
+        usedResource=app.allocated,
+        maxUsedResource=past.peak_with(app.allocated),
+        pendingResource=app.pending,
+        requests=[_ask(ask, now) for ask in asks if ask.node is None],
+        allocations=[allocation(ask, past) for ask in asks if ask.node is not None],
+        hasReserved=bool(reserved),
+        reservations=reserved,
+        maxRequestPriority=priority,
+    )
+
+
+def _ask(ask: Ask, now: int) -> Body:
+    """The log keeps no count of attempts. It gives the last predicate failure, and what the ask waits for now."""
+    kind, _ = wait_kind(ask)
+    failed = ask.predicate_failure
+    log = [{"message": text, "lastOccurrence": failed.time} for text in sorted(failed.errors)] if failed else []
+    return body(
+        {"allocationKey": ask.key},
+        allocationTags=ask.tags,
+        requestTime=ask.created_at,
+        resource=ask.resource,
+        priority=str(ask.priority),
+        requiredNodeId=ask.required_node,
+        applicationId=ask.app.id,
+        taskGroupName=ask.task_group,
+        allocationLog=[*log, {"message": WAITS[kind], "lastOccurrence": now}],
+        placeholder=ask.placeholder,
+        triggeredPreemption=ask.triggered_preemption,
+        originator=ask.originator,
+        schedulingAttempted=kind in ("NODES", "REQUIRED_NODE"),
+        triggeredScaleUp=ask.scale_up_reported,
+    )
+
+
+def allocation(ask: Ask, past: ApplicationPast) -> Body:
+    requested = past.placeholder_times.get(ask.key, ask.created_at)
+    return body(
+        {"allocationKey": ask.key},
+        allocationTags=ask.tags,
+        requestTime=requested,
+        allocationTime=ask.created_at,
+        allocationDelay=ask.created_at - requested,
+        resource=ask.resource,
+        priority=str(ask.priority),
+        nodeId=ask.node and ask.node.id,
+        applicationId=past.id,
+        taskGroupName=ask.task_group,
+        placeholder=ask.placeholder,
+        placeholderUsed=ask.key in past.placeholder_times,
+        preempted=ask.being_preempted,
+        originator=ask.originator,
+    )

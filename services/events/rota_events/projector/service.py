@@ -1,0 +1,234 @@
+"""The projector: folds the log into a live view, fills the store, and gives out views of the past."""
+
+import asyncio
+import gc
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+from dataclasses import replace
+
+import structlog
+
+from rota_events.log import DamagedLog, Journal, LogAddress, LogUnavailable, Topic, Turn
+from rota_events.log.journal import RETRY_PAUSE
+from rota_events.projector import samples
+from rota_events.projector.backlog import GRACE, Backlog
+from rota_events.projector.history import History
+from rota_events.projector.records import records_of
+from rota_events.projector.selection import Entries, Selection, event_of
+from rota_events.projector.store import Batch, Store, StoreDamaged
+from rota_events.projector.view import NotFound, View
+from rota_model.config.units import SECOND
+from rota_schemas.errors import RotaError
+
+logger = structlog.get_logger()
+
+STORE_NAME = "projector.sqlite"
+CHECKPOINT_EVERY = 5_000
+"""Events, at least. A large state is saved less often, so that saving stays a fixed share of the work."""
+_SAVE_EVENTS, _SAVE_SECONDS = 10_000, 0.25
+_PAST_VIEWS = 2
+_GARBAGE = 300_000
+_GC_THRESHOLDS = (50_000, 20, 100)  # the state is large and long-lived; by default much of the CPU rescans it
+
+
+@asynccontextmanager
+async def open_projector(address: LogAddress, *, as_service: bool = False) -> AsyncIterator["Projector"]:
+    """A service makes the log if there is none, and waits while Kafka is away."""
+    gc.set_threshold(*_GC_THRESHOLDS)
+    async with address.open(create=as_service, wait=as_service) as journal:
+        with closing(Store(address.directory / STORE_NAME)) as store:
+            yield Projector(journal, store)
+
+
+class Projector:
+    """Use a view before the next `await`: the live one changes whenever the projector runs."""
+
+    def __init__(self, journal: Journal, store: Store) -> None:
+        self.journal = journal
+        self.view = View()
+        self.backlog = Backlog(journal)
+        self.caught_up = False
+        """Whether it has reached the end of the log since it loaded."""
+        self.saved = asyncio.Event()
+        """Set, and replaced, each time that the store grows."""
+        self._store = store
+        self._history = History(store)
+        self._batch: Batch | None = None
+        self._entries = Entries()
+        self._checkpoint = 0
+        self._last_turn = (0.0, 0.0)
+        self._past: dict[int, View] = {}
+        self._building = asyncio.Lock()
+        self._garbage = 0
+
+    @property
+    def history(self) -> History:
+        """It goes at least as far as the live view."""
+        self._save()
+        return self._history
+
+    @property
+    def ready(self) -> bool:
+        return self.caught_up and self.journal.log.reachable
+
+    @property
+    def lag(self) -> float:
+        """Seconds from the latest turn's decision until it was in the view; 0 once the log has gone quiet."""
+        applied, delay = self._last_turn
+        return delay if time.monotonic() - applied < 2 else 0.0
+
+    async def run(self) -> None:
+        """Follow the log. Ends only when cancelled, or with an error that waiting cannot mend."""
+        while True:
+            try:
+                await self.catch_up()
+                logger.info("caught up", seq=self.view.seq)
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._save_regularly())
+                    group.create_task(self.backlog.watch(lambda: self.view.state.position))
+                    group.create_task(self._read(follow=True))
+            except* StoreDamaged as errors:
+                self._start_over(str(errors.exceptions[0]))
+            except* LogUnavailable:
+                await asyncio.sleep(RETRY_PAUSE)
+            except* RotaError as errors:
+                raise errors.exceptions[0] from None
+
+    async def catch_up(self) -> None:
+        """Go to the present end of the log."""
+        if self._batch is None:
+            await self._check_store()
+            await self._load()
+        await self._read(follow=False)
+        self._save()
+        self.caught_up = True
+
+    async def look_for_core(self) -> str:
+        """For a command, which has not been watching: a warning if requests wait and none is served in a moment."""
+        position = self.view.state.position
+        if waiting := await self.backlog.waiting(position):
+            deadline = time.monotonic() + GRACE
+            while self.view.state.position == position and time.monotonic() < deadline:
+                await asyncio.sleep(GRACE / 20)
+                await self.catch_up()
+            self.backlog.unserved = waiting if self.view.state.position == position else 0
+        return self.backlog.warning
+
+    async def view_at(self, seq: int | None = None, moment: int | None = None) -> View:
+        """After event `seq`, at `moment`, or with neither the live view."""
+        if not self.caught_up:
+            await self._check_store()
+            head = self._store.head()
+            if not ((seq is not None and seq <= head.cursor.seq) or (moment is not None and moment < head.time)):
+                await self.catch_up()
+        if seq is None and moment is None:
+            return self.view
+        history = self.history
+        if seq is None:
+            seq = history.seq_at(moment or 0)
+        elif seq > (last := self._store.head().cursor.seq):
+            raise NotFound(f"there is no event {seq} yet; the last is {last}")
+        if self.caught_up and seq == self.view.seq:
+            view = replace(self.view, moment=self.view.state.time)
+        else:
+            view = self._past.get(seq) or await self._build(seq)
+        return view if moment is None else replace(view, moment=min(moment, max(time.time_ns(), view.now)))
+
+    async def _build(self, seq: int) -> View:
+        """In a thread and one at a time, so that the live view keeps up meanwhile."""
+        async with self._building:
+            if seq not in self._past:
+                if len(self._past) == _PAST_VIEWS:
+                    self._discard(self._past.pop(next(iter(self._past))).size)
+                self._past[seq] = await asyncio.to_thread(self._history.view_at, seq)
+            return self._past[seq]
+
+    def _discard(self, size: int) -> None:
+        """A view is full of cycles, so only a full collection frees it."""
+        self._garbage += size
+        if self._garbage > _GARBAGE:
+            self._garbage = 0
+            asyncio.get_running_loop().call_later(5, gc.collect)
+
+    async def _check_store(self) -> None:
+        """Empty it unless this log begins and ends as the store remembers, at the same offsets."""
+        cursor = self._store.head().cursor
+        if not cursor.seq:
+            return
+        end = (await self.journal.log.bounds(Topic.EVENTS)).end
+        try:
+            for offset, seq in ((None, 1), (cursor.offset - 1, cursor.seq)):
+                kept = [event_of(entry) for entry in self._history.entries(Selection(), seq, seq)]
+                if cursor.offset > end or kept != await self._event_at(offset):
+                    raise StoreDamaged("it was made from another log")
+        except StoreDamaged as error:
+            self._start_over(str(error))
+
+    async def _event_at(self, offset: int | None) -> list[object]:
+        async with aclosing(self.journal.records(Topic.EVENTS, offset)) as batches:
+            async for records in batches:
+                return list(await self.journal.decode(records[:1]))
+        return []
+
+    def _start_over(self, cause: str) -> None:
+        logger.warning("rebuilding the projector's store", cause=cause)
+        self._store.clear()
+        self._past.clear()
+        self.view, self._batch, self.caught_up = View(), None, False
+
+    async def _load(self) -> None:
+        cursor = self._store.head().cursor
+        try:
+            view = await asyncio.to_thread(self._history.view_at, cursor.seq)
+        except StoreDamaged as error:
+            self._start_over(str(error))
+            return await self._load()
+        self.view, self._batch = replace(view, moment=None), Batch(cursor.seq, cursor)
+        self._checkpoint = self._history.checkpoint_before(cursor.seq)
+        parts = view.state.partitions.values()
+        self._entries = Entries({(part.name, app.id): app.queue.path for part in parts for app in part.apps.values()})
+        return None
+
+    async def _read(self, follow: bool) -> None:
+        assert self._batch is not None
+        async with aclosing(self.journal.turns(self._batch.cursor, follow=follow)) as batches:
+            async for turns in batches:
+                for turn in turns:
+                    self._fold(turn)
+                self._last_turn = (time.monotonic(), max(0, time.time_ns() - self.view.state.time) / SECOND)
+
+    def _fold(self, turn: Turn) -> None:
+        view, state, batch = self.view, self.view.state, self._batch
+        assert batch is not None
+        if turn.events[-1].time // samples.INTERVAL > state.time // samples.INTERVAL:
+            batch.samples.append((state.time, samples.samples_of(view)))
+        try:
+            for event in turn.events:
+                batch.records.append(records_of(state, event))
+                batch.entries.append(self._entries.of(event))
+                if ended := view.fold(event):
+                    batch.ended.append(ended)
+        except (LookupError, AttributeError, AssertionError) as error:
+            self._batch, self.caught_up = None, False
+            raise DamagedLog(f"events: seq {state.seq + 1} does not follow from those before it: {error!r}") from error
+        batch.cursor = turn.cursor
+        since = state.seq - self._checkpoint
+        if since >= CHECKPOINT_EVERY and since >= view.size:
+            self._save()
+            self._store.add_checkpoint(state.seq, *view.dump())
+            self._checkpoint = state.seq
+        elif len(batch.entries) >= _SAVE_EVENTS:
+            self._save()
+
+    def _save(self) -> None:
+        if (batch := self._batch) and batch.entries:
+            self._store.add(batch)
+            self._batch = Batch(batch.cursor.seq, batch.cursor)
+            self.saved.set()
+            self.saved = asyncio.Event()
+
+    async def _save_regularly(self) -> None:
+        while True:
+            await asyncio.sleep(_SAVE_SECONDS)
+            self._save()
