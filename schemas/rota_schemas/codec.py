@@ -84,6 +84,16 @@ class _Other:
 _OWN = {TYPES[name]: _Own(schema) for name, schema in schemas().items()}
 
 
+def fingerprint(schema: Schema) -> bytes:
+    """As `fingerprint_of`, without its millisecond of work for a schema of this version."""
+    own = _own(schema)
+    return own.header[len(MAGIC) :] if own else fingerprint_of(schema)
+
+
+def _own(schema: Schema) -> _Own | None:
+    return next((own for own in _OWN.values() if own.schema == schema), None)
+
+
 def encode(message: Message) -> bytes:
     try:
         return _OWN[type(message)].write(message)
@@ -105,6 +115,8 @@ class Decoder:
 
     def learn(self, schema: Schema) -> None:
         """Take another version's schema. Raises DecodeError for one that is invalid or unsafe to read with."""
+        if _own(schema):
+            return
         try:
             _check_shape(schema, ())
             header = MAGIC + fingerprint_of(schema)
