@@ -1,13 +1,17 @@
 """Real cores are killed, stopped and frozen under load. No request is lost, and none is applied twice."""
 
 import asyncio
+import json
 import random
 import signal
+from dataclasses import replace
 
 import pytest
 
+from rota_events.log import Topic
 from tests.support.kafka import fresh_address
-from tests.support.processes import eventually
+from tests.support.messages import messages
+from tests.support.processes import Service, eventually, free_port, http_get, rota
 
 
 @pytest.mark.timeout(1200)
@@ -49,3 +53,30 @@ async def test_a_frozen_leader_wakes_to_commit_nothing_and_stands_by(kafka, tmp_
         await eventually(lambda: zombie.output.count("standing by") == 2)
     assert zombie.output.count("leading") == successor.output.count("leading") == 1
     assert load.repeats == 0
+
+
+@pytest.mark.parametrize("kills", [2, pytest.param(15, marks=pytest.mark.long)])
+async def test_the_projector_is_killed(kafka, tmp_path, start_core, under_load, kills):
+    address, port, moments = fresh_address(tmp_path / "kept", kafka), free_port(), random.Random(kills)
+    core = await start_core(address, "leading")
+    async with under_load(address):
+        for _ in range(kills):
+            with Service("projector", "--port", port, address=address) as projector:
+                await eventually(lambda: projector.said("caught up"))
+                await asyncio.sleep(0.3 + moments.random() / 2)  # it saves four times a second
+    await asyncio.to_thread(core.stop)
+    async with address.open() as journal:
+        logged = [(event.seq, type(event).__name__) for event in await messages(journal, Topic.EVENTS)]
+
+    def views(where):
+        with Service("projector", "--port", port, address=where) as projector:
+            projector.wait_for("caught up")
+            assert "warning" not in projector.output.replace("warning weak replication", "")
+            paths = ("partition/default/nodes", "partition/default/queues", "events/batch?start=0&count=1000000")
+            answers = [http_get(port, f"/ws/v1/{path}") for path in paths]
+        assert [status for status, _ in answers] == [200] * 3
+        return [json.loads(text) for _, text in answers]
+
+    assert views(address) == views(replace(address, data=tmp_path / "rebuilt"))
+    shown = map(json.loads, rota("events", "--json", address=address).stdout.splitlines())
+    assert [(event["seq"], event["type"]) for event in shown] == logged

@@ -7,10 +7,10 @@ import pwd
 import time
 
 import pytest
-from rota_core.scheduler import Scheduler, SchedulingFault
 from structlog.testing import capture_logs
 
 from rota_core import clock, leader, service
+from rota_core.scheduler import Scheduler, SchedulingFault
 from rota_core.service import Core, Role
 from rota_core.verify import verify
 from rota_events.log import DamagedLog, Topic

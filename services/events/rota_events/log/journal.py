@@ -5,13 +5,22 @@ import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
-from typing import NamedTuple, cast, get_args
+from typing import Any, NamedTuple, get_args
 
 import structlog
 
 from rota_events.log.protocol import Log, LogUnavailable, OutOfRange, Record, Stored, Topic, Transaction, Writer
-from rota_schemas.catalog import Schema, fingerprint_of, schemas
-from rota_schemas.codec import DecodeError, Decoder, Message, UnknownSchemaError, UnknownTypeError, encode, key_of
+from rota_schemas.catalog import Schema, schemas
+from rota_schemas.codec import (
+    DecodeError,
+    Decoder,
+    Message,
+    UnknownSchemaError,
+    UnknownTypeError,
+    encode,
+    fingerprint,
+    key_of,
+)
 from rota_schemas.errors import RotaError
 from rota_schemas.events import Event, TurnClosed
 from rota_schemas.limits import MAX_REQUEST_BYTES
@@ -89,13 +98,13 @@ class Journal:
                 except (ValueError, RecursionError, DecodeError) as error:
                     logger.warning("ignoring a record of the schemas topic", offset=record.offset, cause=str(error))
                 else:
-                    self._schemas.setdefault(fingerprint_of(schema), schema)
+                    self._schemas.setdefault(fingerprint(schema), schema)
         return self._schemas
 
     async def announce(self, wanted: Iterable[Schema]) -> None:
         """Put schemas on the `schemas` topic unless they are there, so that other versions can read what follows."""
         known = await self.schemas()
-        missing = {key: schema for schema in wanted if (key := fingerprint_of(schema)) not in known}
+        missing = {key: schema for schema in wanted if (key := fingerprint(schema)) not in known}
         if missing:
             records = [Record("Schema", key, json.dumps(schema).encode()) for key, schema in missing.items()]
             await self.log.append(Topic.SCHEMAS, records)
@@ -208,7 +217,7 @@ class Journal:
                     fault = None
                     for record, message in batch:
                         seq += 1
-                        event = cast(Event, message)
+                        event: Any = message
                         if type(event) not in _EVENT_TYPES or event.seq != seq:
                             fault = _fault(message, record.offset, seq)
                             break

@@ -9,6 +9,7 @@ from rota_schemas.errors import RotaError
 
 DAY = 24 * 60 * 60
 MAX_RECORD_BYTES = 1_040_000  # with its key and headers, within Kafka's default of 1 MiB
+READ_RECORDS, READ_BYTES = 5_000, 1 << 20  # a read stops once it has this much
 
 
 class Topic(StrEnum):

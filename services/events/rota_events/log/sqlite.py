@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 from rota_events.log.protocol import (
+    READ_BYTES,
+    READ_RECORDS,
     RETENTION,
     Bounds,
     Fenced,
@@ -28,8 +30,6 @@ _T = TypeVar("_T")
 
 _FORMAT = 1
 _LOCK_TIMEOUT = 30.0
-_READ_RECORDS = 5_000
-_READ_BYTES = 1 << 20
 _LONGEST_POLL = 0.05
 _EXPIRY_INTERVAL = 3600.0
 _TABLES = {topic: topic.name.lower() for topic in Topic}
@@ -112,11 +112,11 @@ class SqliteLog:
                 raise OutOfRange(topic, offset, bounds)
             query = f"SELECT position, key, value FROM {_TABLES[topic]} WHERE position >= ? ORDER BY position LIMIT ?"
             size = 0
-            with closing(self._db.execute(query, (offset, _READ_RECORDS))) as found:
+            with closing(self._db.execute(query, (offset, READ_RECORDS))) as found:
                 for row in found:
                     rows.append(_Row._make(row))
                     size += len(row[2])
-                    if size > _READ_BYTES:
+                    if size > READ_BYTES:
                         break
         if not rows and offset < bounds.end:
             raise RotaError(f"{self._path}: {topic} has lost its records from offset {offset} on; restore a backup")

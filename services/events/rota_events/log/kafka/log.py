@@ -13,14 +13,25 @@ from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from rota_events.log.kafka import election, topics
 from rota_events.log.kafka.connection import Connection, closed, halt
 from rota_events.log.kafka.producer import Producer, fits_one_batch
-from rota_events.log.protocol import Bounds, Election, Fenced, LogUnavailable, OutOfRange, Record, Stored, Topic
+from rota_events.log.protocol import (
+    READ_BYTES,
+    READ_RECORDS,
+    Bounds,
+    Election,
+    Fenced,
+    LogUnavailable,
+    OutOfRange,
+    Record,
+    Stored,
+    Topic,
+)
 from rota_schemas.errors import RotaError
 
 logger = structlog.get_logger()
 
 _PROBE_INTERVAL = 1.0
 _PROBE_DEADLINE = 3.0
-_READ_RECORDS = 5_000
+_RECORDS_AT_ONCE = 100  # a fetch is unpacked as it is taken, and 100 large records are bearable
 
 
 @asynccontextmanager
@@ -206,9 +217,21 @@ class _Reader:
         await asyncio.sleep(0)  # a long replay must not starve the heartbeats
         async with self._connection.doing(f"read {self._partition.topic}", deadline=None):
             try:
-                found = await self._consumer.getmany(timeout_ms=timeout * 1000, max_records=_READ_RECORDS)
+                records = await self._take(timeout)
             except errors.OffsetOutOfRangeError:
                 raise OutOfRange(self._topic, self.position, await self._log.bounds(self._topic)) from None
             self.position = await self._consumer.position(self._partition)
-        records: Sequence[Stored] = found.get(self._partition, ())
+        return records
+
+    async def _take(self, timeout: float) -> list[Stored]:
+        records: list[Stored] = []
+        size = 0
+        while len(records) < READ_RECORDS and size < READ_BYTES:
+            found = await self._consumer.getmany(timeout_ms=timeout * 1000, max_records=_RECORDS_AT_ONCE)
+            more = found.get(self._partition, ())
+            records += more
+            if len(more) < _RECORDS_AT_ONCE:
+                break
+            size += sum([record.serialized_value_size for record in more])
+            timeout = 0
         return records
