@@ -3,6 +3,8 @@
 A failure is worded as kube-scheduler words it, since that is what users search for.
 """
 
+from collections.abc import Iterator
+
 from rota_model.policy.labels import meets
 from rota_model.state import Node
 from rota_model.state.ask import NO_CONSTRAINTS
@@ -16,14 +18,17 @@ _ANY_ADDRESS = ("", "0.0.0.0")
 
 
 def unsuitable(constraints: Constraints, node: Node) -> str:
-    """Why this node can never do, whatever runs on it; empty if it can."""
+    """The first reason why this node can never do, whatever runs on it; empty if it can."""
+    return next(mismatches(constraints, node), "") if node.taints or constraints is not NO_CONSTRAINTS else ""
+
+
+def mismatches(constraints: Constraints, node: Node) -> Iterator[str]:
     if node.taints and (taint := untolerated(constraints, node)):
-        return f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
-    if constraints is NO_CONSTRAINTS:
-        return ""
+        yield f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
     if not selects(constraints, node):
-        return SELECTOR
-    return AVOIDED if node.id in constraints.avoidNodes else ""
+        yield SELECTOR
+    if node.id in constraints.avoidNodes:
+        yield AVOIDED
 
 
 def selects(constraints: Constraints, node: Node) -> bool:

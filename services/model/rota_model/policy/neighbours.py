@@ -1,7 +1,7 @@
 """The declared constraints that depend on other pods: host ports, pod affinity and anti-affinity, and spread."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -146,20 +146,22 @@ class Company:
 
     def objection(self, node: Node, gone: Collection[str] = ()) -> str:
         """Why the ask may not join this node once the pods in `gone` have left it; empty if it may."""
+        return next(self.objections(node, gone), "")
+
+    def objections(self, node: Node, gone: Collection[str] = ()) -> Iterator[str]:
         if self._ports and any(pod.key not in gone and self._takes_a_port(pod) for pod in node.pods()):
-            return PORTS
+            yield PORTS
         for rule, most, emptiest, counted in self._spreads:
-            if rule.topology_key not in node.attributes:
-                return SPREAD_LABEL
             here = rule.left_near(node, gone if node in counted else ())
-            if here - min(emptiest, here) > most:
-                return SPREAD
+            if rule.topology_key not in node.attributes:
+                yield SPREAD_LABEL
+            elif here - min(emptiest, here) > most:
+                yield SPREAD
         if self._attracts and not self._attracted(node, gone):
-            return AFFINITY
+            yield AFFINITY
         for message, rule in self._repels:
             if rule.left_near(node, gone):
-                return message
-        return ""
+                yield message
 
     def _attracted(self, node: Node, gone: Collection[str]) -> bool:
         if any(rule.topology_key not in node.attributes for rule in self._attracts):

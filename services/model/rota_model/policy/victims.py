@@ -19,6 +19,10 @@ class Plan(NamedTuple):
     """On any node, to free quota under a maximum."""
     rank: Key
 
+    def changes_anything(self, ask: Ask) -> bool:
+        """With no victims and no reservation to cancel, the room or quota is there or already on its way."""
+        return bool(self.victims or self.elsewhere or self.node.reservations.keys() - {ask.key})
+
 
 def may_be_victim(allocation: Ask, ask: Ask) -> bool:
     """It shares a type with the ask, is not tied to its node, and is not leaving already."""

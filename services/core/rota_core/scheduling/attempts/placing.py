@@ -60,7 +60,12 @@ def _on_required_node(draft: Draft, indexes: Indexes, fit: Fit) -> Wait | None:
 
 
 def _could_evict(draft: Draft, fit: Fit, node: Node) -> list[Ask]:
-    if not fit.ask.required_node or not draft.state.may_evict or fit.refusals(node, preempting=True):
+    if (
+        not fit.ask.required_node
+        or not draft.state.may_evict
+        or fit.avoids(node)
+        or fit.refusals(node, preempting=True)
+    ):
         return []
     return for_required_node(fit, node)
 

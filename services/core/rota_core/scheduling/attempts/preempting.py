@@ -40,7 +40,7 @@ def for_guarantee(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
         plans = _best(indexes, preemptor, 1)
     elif not (plans := sorted(_approved(partition, preemptor), key=_RANK)):
         _ask_shim(draft, indexes, preemptor)
-    if plans and (plan := preemptor.complete(plans[0])) and _changes_anything(ask, plan):
+    if plans and (plan := preemptor.complete(plans[0])) and plan.changes_anything(ask):
         _carry_out(draft, partition, ask, plan)
         return None
     return None if ask.question else waits.on_nodes(fit, (ANY_CHANGE, None))
@@ -59,16 +59,11 @@ def _best(indexes: Indexes, preemptor: Preemptor, count: int) -> list[Plan]:
     return plans[:count]
 
 
-def _changes_anything(ask: Ask, plan: Plan) -> bool:
-    """A plan with no victims and no reservation to cancel means that the room or quota is already on its way."""
-    return bool(plan.victims or plan.elsewhere or plan.node.reservations.keys() - {ask.key})
-
-
 def _ask_shim(draft: Draft, indexes: Indexes, preemptor: Preemptor) -> None:
     candidates = []
     for plan in _best(indexes, preemptor, NODES_IN_A_QUESTION):
         whole = preemptor.complete(plan)
-        if whole is None or not _changes_anything(preemptor.ask, whole):
+        if whole is None or not whole.changes_anything(preemptor.ask):
             break
         victims = [victim.key for victim in (plan.victims and plan.victims + preemptor.further(plan))]
         candidates.append(Candidate(nodeID=plan.node.id, victims=victims, startIndex=len(plan.victims) - 1))

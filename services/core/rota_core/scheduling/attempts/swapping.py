@@ -47,7 +47,7 @@ def _other_node(draft: Draft, indexes: Indexes, fit: Fit) -> Node | None:
     if not ask.required_node:
         return choosing.to_allocate(draft, indexes, fit)
     node = partition.nodes.get(ask.required_node)
-    if node is None or node.reservations or not fits(ask.shape.amounts, node.free) or not fit.allows(node):
+    if node is None or not fits(ask.shape.amounts, node.free) or not fit.allows(node):
         return None
     return node if choosing.cleared(draft, partition, fit, node) else None
 

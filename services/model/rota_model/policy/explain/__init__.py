@@ -42,10 +42,10 @@ def explain_application(state: State, partition: Partition, app: Application, no
     if app.state == "Completing":
         summary += f" It completes in {duration(app.completes_at - now)} unless it asks for more."
     causes = [gangs.progress(app, now)] if app.placeholders else []
-    alike: dict[object, Ask] = {}
+    alike: dict[tuple[object, ...], Ask] = {}
     sizes: Counter[object] = Counter()
     for ask in sorted(app.waiting.values(), key=ask_key):
-        kind = (ask.shape, ask.hold, ask.required_node, awaits_placeholder(ask))
+        kind: tuple[object, ...] = (ask.shape, ask.hold, ask.required_node, awaits_placeholder(ask))
         alike.setdefault(kind, ask)
         sizes[kind] += 1
     first_of = {wait_kind(ask)[0]: kind for kind, ask in reversed(alike.items())}
@@ -63,20 +63,22 @@ def _causes(state: State, partition: Partition, ask: Ask, now: int) -> list[Caus
         return [Cause("observed", "Rota only observes this cluster.", "Ask the scheduler that places its pods.")]
     if app.set_aside is not None:
         text = f"{app.id} was set aside after an error in the scheduler: {app.set_aside}."
-        return [Cause("set_aside", text, "Remove the application and submit it again, and report the error.")]
+        causes.append(Cause("set_aside", text, "Remove the application and submit it again, and report the error."))
     if ask.replacing is not None:
         return [gangs.swapping(ask)]
     if ask.hold:
         causes.append(Cause("held", f"The shim holds {ask.key} back: {ask.hold}.", "", {"hold": ask.hold}))
+    held, fit = bool(causes), Fit(ask, Neighbours(partition), now)
+    causes += nodes.question(ask, now)
     if ask.reservation is None and awaits_placeholder(ask):
-        return [*causes, gangs.progress(app, now, ask)]
+        unsuited = gangs.free_placeholders(ask) or not any(map(fit.allows, nodes.open_to(partition, ask)))
+        return [*causes, gangs.progress(app, now, ask), *(nodes.causes(partition, fit) if unsuited else ())]
     causes += [quotas.bound(ask, block) for block in blocks(ask)]
-    fit = Fit(ask, Neighbours(partition), now)
     causes += nodes.causes(partition, fit)
     if not causes:
         return [Cause("ready", f"Nothing stands in the way of {ask.key}.", "It is placed when its turn comes.")]
     if ask.placeholder:
         causes.append(gangs.progress(app, now))
-    if not ask.hold and all(block.is_maximum for block in blocks(ask)):
+    if not held and all(block.is_maximum for block in blocks(ask)):
         causes.append(preemption.outlook(state, partition, fit))
     return causes

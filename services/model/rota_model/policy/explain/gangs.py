@@ -3,6 +3,12 @@
 from rota_model.policy.explain.cause import Cause
 from rota_model.policy.wording import counted, duration
 from rota_model.state import Application, Ask
+from rota_model.state.resources import fits
+
+
+def free_placeholders(member: Ask) -> list[Ask]:
+    placed = (ask for ask in member.app.placeholders[member.task_group].values() if ask.node and ask.release is None)
+    return [ask for ask in placed if fits(member.shape.amounts, ask.resource)]
 
 
 def progress(app: Application, now: int, member: Ask | None = None) -> Cause:
@@ -17,9 +23,8 @@ def progress(app: Application, now: int, member: Ask | None = None) -> Cause:
         text += f" ({', '.join('{}: {placed} of {of}'.format(name, **group) for name, group in groups.items())})"
     text += "."
     if member is not None:
-        free = [ask for ask in app.placeholders[member.task_group].values() if ask.node and ask.release is None]
-        text += f" {member.key} waits for one of task group {member.task_group}"
-        text += "." if not free or member.hold else ", but their nodes do not suit it and no other node has room."
+        text += f" {member.key} waits to take the place of one in task group {member.task_group}"
+        text += "." if free_placeholders(member) else ", and none is ready."
     if not app.gang_deadline:
         remedy = "" if placed else f"Its timeout of {duration(app.placeholder_timeout)} starts with its first."
     elif app.state != "Accepted":

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from heapq import nsmallest
 from typing import Any, NamedTuple
 
+from rota_model.policy.constraints import mismatches
 from rota_model.policy.explain.cause import Cause
 from rota_model.policy.fit import Fit
 from rota_model.policy.wording import amounts, counted, duration
-from rota_model.state import Node, Partition, Reservation
+from rota_model.state import Ask, Node, Partition, Reservation
 from rota_model.state.resources import Resource, fits, shortfall
 
 RESERVATIONS_NAMED = 3
@@ -22,13 +23,17 @@ class _Miss(NamedTuple):
     """All but its lack of room."""
 
 
+def open_to(partition: Partition, ask: Ask) -> list[Node]:
+    """All nodes, or its required one."""
+    if not ask.required_node:
+        return list(partition.nodes.values())
+    return [partition.nodes[ask.required_node]] if ask.required_node in partition.nodes else []
+
+
 def causes(partition: Partition, fit: Fit) -> Iterator[Cause]:
     """Nothing, if a node would take the ask now."""
     ask, now = fit.ask, fit.now
-    if ask.required_node:
-        nodes = [partition.nodes[ask.required_node]] if ask.required_node in partition.nodes else []
-    else:
-        nodes = list(partition.nodes.values())
+    nodes = open_to(partition, ask)
     if not nodes:
         text = f"Its required node {ask.required_node} is" if ask.required_node else "No node is"
         text += " not registered." if ask.required_node else " registered."
@@ -45,6 +50,9 @@ def causes(partition: Partition, fit: Fit) -> Iterator[Cause]:
         if held := ask.reservation:
             text = f"It has reserved {held.node.id} for {duration(now - held.reserved_at)}."
             yield Cause("reservation", text, "It starts when that node, or any other, has room.", _reservation(held))
+
+
+def question(ask: Ask, now: int) -> Iterator[Cause]:
     if ask.question is not None:
         text = f"The shim was asked about {counted(len(ask.question.candidates), 'node')}, and has not yet answered."
         remedy = f"The question is given up in {duration(ask.question.deadline - now)}."
@@ -53,7 +61,8 @@ def causes(partition: Partition, fit: Fit) -> Iterator[Cause]:
 
 def _obstacles(fit: Fit, node: Node) -> list[str]:
     ask = fit.ask
-    found = [declared] if (declared := fit.declared(node)) else []
+    declared = (*mismatches(ask.shape.constraints, node), *(fit.company.objections(node) if fit.company else ()))
+    found = list(dict.fromkeys(declared))
     found += fit.refusals(node)
     if fit.avoids(node):
         found.append(FAILED_BIND)

@@ -4,6 +4,7 @@ from rota_model.policy.explain.cause import Cause
 from rota_model.policy.fit import Fit
 from rota_model.policy.forced_victims import for_required_node
 from rota_model.policy.guarantees import Tally
+from rota_model.policy.quota import blocks
 from rota_model.policy.reservations import could_ever_hold, open_to_preemptor
 from rota_model.policy.victims import Preemptor
 from rota_model.policy.waiting import may_preempt_at, never_preempts
@@ -31,8 +32,12 @@ def _on_required_node(state: State, partition: Partition, fit: Fit) -> str:
     node = partition.nodes.get(fit.ask.required_node)
     if not state.may_evict:
         return "the shim has registered with evictions held back"
+    if any(blocks(fit.ask)):
+        return "it makes room on a required node, but not in a quota"
     if node is None or not could_ever_hold(node, fit.ask.shape):
         return "its node would not do even if it were empty"
+    if fit.avoids(node):
+        return "its node is avoided for now"
     if refusals := fit.refusals(node, preempting=True):
         return f"the shim refuses it ({'; '.join(refusals)})"
     return "" if for_required_node(fit, node) else "what it may evict from its node would not make room"
@@ -54,14 +59,16 @@ def _between_queues(partition: Partition, fit: Fit) -> str:
         return f"no other queue under {under} is over its guarantee with work of no higher priority that it may take"
     if not unreserved:
         return "every node that would do is reserved for another ask"
-    plan = next(filter(None, map(preemptor.plan, unreserved)), None)
+    plans = filter(None, map(preemptor.plan, unreserved))
+    # Which node is best will have changed by the time that a young ask may preempt.
+    plan = next(plans, None) if fit.now < may_preempt_at(ask) else min(plans, key=lambda p: p.rank, default=None)
     if plan is None:
         if fit.answers is not None and fit.answers.refused_preempting:
             return f"the shim refuses it on {counted(len(fit.answers.refused_preempting), 'node')}, victims or not"
         return "on no node would the victims that guarantees allow make room"
-    if preemptor.complete(plan) is None:
+    if (whole := preemptor.complete(plan)) is None:
         return _over_guarantee(ask) or "the victims that guarantees allow would not free enough quota"
-    return ""
+    return "" if whole.changes_anything(ask) else "what is being preempted already will free enough"
 
 
 def _over_guarantee(ask: Ask) -> str:

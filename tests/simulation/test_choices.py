@@ -1,0 +1,65 @@
+"""The indexes never change a decision: each one is what a full sort and scan would choose."""
+
+from collections import Counter
+
+import pytest
+
+from rota_core.scheduler import Scheduler
+from rota_core.scheduling import node_rankings, open_nodes
+from rota_model.state import State
+from rota_schemas import events as e
+from tests.simulation.obvious import Obvious
+from tests.simulation.run import PAUSES, START
+from tests.simulation.shim import Shim
+
+
+def decision_in(events, partition):
+    for event in events:
+        match event:
+            case e.AllocationAdded():
+                return "allocate", event.allocationKey, event.nodeID
+            case e.ReleaseRequested(cause="PLACEHOLDER_REPLACED"):
+                return "swap", event.forKey, event.targetNode
+            case e.ReleaseRequested(cause="PLACEHOLDER_TOO_SMALL"):
+                return "discard", event.allocationKey, event.nodeID
+            case e.ReleaseRequested(cause="QUEUE_PREEMPTION" | "REQUIRED_NODE_PREEMPTION"):
+                return "preempt", event.forKey, partition.reservations[event.forKey].node.id
+            case e.ReservationRemoved(cause="STALE"):
+                return "preempt", event.by, event.nodeID
+            case e.ReservationRemoved(cause="NODE_UNSUITABLE"):
+                return "unreserve", event.allocationKey, event.nodeID
+    return next(
+        (("reserve", each.allocationKey, each.nodeID) for each in events if type(each) is e.ReservationAdded), None
+    )
+
+
+def compare_choices(seed):
+    shim, core, now, seen = Shim(seed, scale=4, predicates=False), Scheduler(State(), "log"), START, Counter()
+    requests = shim.opening()
+    for _ in range(40):
+        shim.hear(core.step(now, requests, budget=0).responses)
+        while not core.state.observe_only:
+            partition = core.state.partitions["default"]
+            expected = Obvious(core.state, partition, now).decision() or None
+            turn = core.step(now, [], budget=1)
+            shim.hear(turn.responses)
+            made = decision_in([each for each in turn.events if getattr(each, "partition", "") == "default"], partition)
+            if made or turn.wake_at != now:  # else the turn went on a timer or the other partition
+                assert made == expected
+            if turn.wake_at != now:
+                break
+            seen[made and made[0]] += 1
+        now += shim.rng.choice(PAUSES)
+        requests = shim.requests()
+    return seen
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(30), pytest.param(range(30, 600), marks=pytest.mark.long)], ids=["few", "many"]
+)
+def test_the_fast_chooser_agrees_with_the_obvious_one(seeds, monkeypatch):
+    monkeypatch.setattr(open_nodes, "BLOCK_SIZE", 3)
+    monkeypatch.setattr(open_nodes, "MAX_SHAPES", 12)
+    monkeypatch.setattr(node_rankings, "MAX_RANKINGS", 6)
+    seen = sum(map(compare_choices, seeds), Counter())
+    assert {"allocate", "reserve", "swap", "discard", "preempt"} <= seen.keys()

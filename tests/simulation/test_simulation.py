@@ -1,0 +1,68 @@
+"""Seeded runs that mix every request with crashes. To look into one: `Run(seed).play().events`."""
+
+import pytest
+
+from rota_core.admission import Admission
+from rota_core.scheduling import indexes
+from rota_core.scheduling.attempts import placing
+from rota_model.policy.quota import blocks
+from rota_model.state import ledger
+from rota_schemas.requests import AllocationRequest
+from tests.simulation.run import Run
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_run_keeps_every_promise(seed):
+    assert Run(seed).play().events
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("first", range(0, 10_000, 250))
+def test_ten_thousand_runs_keep_every_promise(first):
+    for seed in range(first, first + 250):
+        try:
+            Run(seed).play()
+        except Exception as error:
+            raise AssertionError(f"seed {seed}") from error
+
+
+def a_release_forgets_the_user(monkeypatch):
+    charge = ledger._charge
+    monkeypatch.setattr(
+        ledger, "_charge", lambda q, app, size, count, sign: charge(q, app, size[sign < 0 :], count, sign)
+    )
+
+
+def placing_ignores_limits(monkeypatch):
+    monkeypatch.setattr(placing, "blocks", lambda ask: (block for block in blocks(ask) if block.holder == "queue"))
+
+
+def freed_quota_wakes_nobody(monkeypatch):
+    monkeypatch.setattr(indexes, "_has_quota", lambda queue, shape: False)
+
+
+def a_change_bypasses_the_log(monkeypatch):
+    admit = Admission.admit
+
+    def admit_and_meddle(self, request):
+        admit(self, request)
+        if isinstance(request, AllocationRequest) and self._draft.state.rm:
+            self._draft.state.sources["unlogged"] = (1, 1)
+
+    monkeypatch.setattr(Admission, "admit", admit_and_meddle)
+
+
+@pytest.mark.parametrize(
+    ("plant", "complaint"),
+    [
+        (a_release_forgets_the_user, "has wrong totals"),
+        (placing_ignores_limits, "is exceeded|too many applications"),
+        (freed_quota_wakes_nobody, "a restarted core decided otherwise"),
+        (a_change_bypasses_the_log, "replay differs"),
+    ],
+)
+def test_a_planted_bug_is_caught(plant, complaint, monkeypatch):
+    plant(monkeypatch)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(60):
+            Run(seed).play()
