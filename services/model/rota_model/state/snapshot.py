@@ -19,7 +19,8 @@ from rota_model.state.cluster import Partition, State
 from rota_model.state.node import Foreign, Node
 from rota_model.state.queue import Queue
 from rota_schemas import events as e
-from rota_schemas.catalog import fingerprint_of, schemas
+from rota_schemas.catalog import schemas
+from rota_schemas.codec import fingerprint
 from rota_schemas.errors import RotaError
 from rota_schemas.message import Record
 from rota_schemas.records import Constraints, PartitionSettings, QueueSettings, Taint
@@ -45,7 +46,7 @@ _REVISION = 1
 
 VERSION = crc32(
     repr((_REVISION, _STATE, _APPLICATION, _ASK, _FOREIGN, [field.name for field in fields(Answers)])).encode()
-    + b"".join(fingerprint_of(schema) for schema in schemas("events").values())
+    + b"".join(fingerprint(schema) for schema in schemas("events").values())
 )
 
 

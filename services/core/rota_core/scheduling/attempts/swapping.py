@@ -21,7 +21,7 @@ def swap(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
         if node is None or placeholder.release is not None:
             continue
         if not fits(ask.shape.amounts, placeholder.resource):
-            endings.request_release(draft, partition, placeholder, "PLACEHOLDER_TOO_SMALL")
+            endings.request_release(draft, partition, placeholder, "PLACEHOLDER_TOO_SMALL", heir=ask)
             return None
         large_enough[placeholder] = node
         if ask.required_node in ("", node.id) and fit.allows(node, (placeholder.key,)):

@@ -38,7 +38,7 @@ def _on_required_node(state: State, partition: Partition, fit: Fit) -> str:
         return "its node would not do even if it were empty"
     if fit.avoids(node):
         return "its node is avoided for now"
-    if refusals := fit.refusals(node, preempting=True):
+    if refusals := fit.refusals(node, preempting=True) or fit.refusals(node):
         return f"the shim refuses it ({'; '.join(refusals)})"
     return "" if for_required_node(fit, node) else "what it may evict from its node would not make room"
 
