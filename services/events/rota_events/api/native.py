@@ -132,14 +132,15 @@ async def applications(
     state: Literal["live", "waiting", "ended", "Completed", "Failed", "Rejected", "Removed"] = "live",
     search: Annotated[str, Query(description="Part of the id or of the user.")] = "",
 ) -> Response:
-    """Live ones with the newest first, waiting ones with the oldest first, or ended ones with the latest first."""
+    """Live ones with the newest first, waiting ones with the longest wait first, or ended ones with the latest first."""
     if state in ("live", "waiting"):
         found = [
             (each, app)
             for each, app in listings.applications(pager.view, partition, queue)
             if (state == "live" or app.waiting) and (not search or search.lower() in f"{app.id} {app.user}".lower())
         ]
-        return pager.of(found[::-1] if state == "live" else found, lambda pair: listings.application_row(*pair))
+        found.sort(key=lambda pair: -pair[1].seq if state == "live" else listings.oldest_waiting(pair[1]).created_at)
+        return pager.of(found, lambda pair: listings.application_row(*pair))
     ended = projector.history.ended(
         pager.view,
         partition=partition,

@@ -6,6 +6,7 @@ Times are Unix nanoseconds. Amounts are as in the log: vcore in millicores, memo
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from rota_events.projector.annals import ApplicationPast
 from rota_events.projector.selection import pod_name
@@ -15,6 +16,8 @@ from rota_model.policy.waiting import wait_kind
 from rota_model.state import Application, Ask, Node, Partition, Queue
 from rota_model.state.resources import Resource, total_of
 from rota_schemas.limits import MAX_QUANTITY
+
+_age = attrgetter("created_at", "seq")
 
 
 @dataclass
@@ -76,6 +79,7 @@ class ApplicationRow:
     pending: Resource
     allocations: int
     waiting: int
+    waitingSince: int | None
     waitKind: str | None
 
 
@@ -177,6 +181,7 @@ def applications(
 
 
 def application_row(partition: Partition, app: Application) -> ApplicationRow:
+    oldest = oldest_waiting(app) if app.waiting else None
     return ApplicationRow(
         partition=partition.name,
         applicationID=app.id,
@@ -189,29 +194,18 @@ def application_row(partition: Partition, app: Application) -> ApplicationRow:
         pending=app.pending,
         allocations=len(app.allocations),
         waiting=len(app.waiting),
-        waitKind=wait_kind(min(app.waiting.values(), key=_age))[0] if app.waiting else None,
+        waitingSince=oldest.created_at if oldest else None,
+        waitKind=wait_kind(oldest)[0] if oldest else None,
     )
 
 
-def _age(ask: Ask) -> int:
-    return ask.seq
+def oldest_waiting(app: Application) -> Ask:
+    return min(app.waiting.values(), key=_age)
 
 
 def ended_row(past: ApplicationPast) -> ApplicationRow:
-    return ApplicationRow(
-        past.partition,
-        past.id,
-        past.queue,
-        past.user,
-        past.outcome,
-        past.submitted_at,
-        past.ended_at,
-        {},
-        {},
-        0,
-        0,
-        None,
-    )
+    about = (past.partition, past.id, past.queue, past.user, past.outcome, past.submitted_at, past.ended_at)
+    return ApplicationRow(*about, {}, {}, allocations=0, waiting=0, waitingSince=None, waitKind=None)
 
 
 def asks_of(holder: Application | Node) -> list[Ask]:

@@ -1,0 +1,44 @@
+// Calls to /rota/v1.
+
+const TOKEN = "rota-token";
+const PATIENCE = 20_000;
+
+/** Status 0 means that the projector did not answer. */
+export class Failure extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const setToken = (token) => sessionStorage.setItem(TOKEN, token.trim().replace(/[^\x20-\x7e]/g, "?"));
+export const hasToken = () => Boolean(sessionStorage.getItem(TOKEN));
+
+async function call(url) {
+  const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
+  let response, body;
+  try {
+    response = await fetch(url, { headers, signal: AbortSignal.timeout(PATIENCE) });
+    body = await response.json();
+  } catch {
+    throw new Failure(0, "The projector does not answer.");
+  }
+  if (!response.ok) throw new Failure(response.status, body.message);
+  return body;
+}
+
+export function get(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  return call(`rota/v1/${path}?${new URLSearchParams(given)}`);
+}
+
+/** Every page of a list. Each is of the moment at which it is fetched, which spares the projector a past view. */
+export async function getAll(path, query) {
+  const items = [];
+  for (let more = true; more; ) {
+    const page = await get(path, { ...query, offset: items.length, limit: 10_000 });
+    items.push(...page.items);
+    more = page.next;
+  }
+  return items;
+}

@@ -1,0 +1,51 @@
+// The event feed. A click on an event's time moves the page to just after it.
+
+import { h } from "./dom.js";
+import { timeOf } from "./format.js";
+import { card, choices, empty, filter, link } from "./parts.js";
+import { changed } from "./place.js";
+
+export const STORY = { order: "newest", limit: 40 };
+const KINDS = {
+  Placements: "AllocationAdded,AllocationRemoved",
+  Releases: "ReleaseRequested,ReleaseRepeated,QuotaPreemptionRan",
+  Reservations: "ReservationAdded,ReservationRemoved",
+  Problems: "Rejected,ApplicationRejected,ApplicationSetAside,PredicateFailed,NodeAvoided,ReleaseRepeated,RequestsLost",
+  Cluster: "NodeAdded,NodeUpdated,NodeRemoved,QueueAdded,QueueUpdated,QueueRemoved,ConfigurationApplied,ResourceManagerRegistered",
+};
+
+function tone({ type, fields }) {
+  const ending = fields.terminationType;
+  if (KINDS.Problems.split(",").includes(type) || ending === "PREEMPTED_BY_SCHEDULER" || ending === "SCHEDULING_FAILED_ON_RM") return "bad";
+  if (type.startsWith("Reservation") || type === "WaitReported" || ending === "TIMEOUT") return "warn";
+  return type === "AllocationAdded" ? "good" : type.startsWith("Application") ? "info" : "plain";
+}
+
+export function eventList(events, detailed = false) {
+  if (!events.length) return empty("No events", "Nothing that matches had happened by this time.");
+  const item = (event) => {
+    const { applicationID, nodeID } = event.fields;
+    return h(
+      "li.row",
+      h("a.when", { href: changed({ at: null, at_seq: event.seq }), tip: [`Go to just after event ${event.seq}`] }, timeOf(event.time)),
+      h(`i.dot.${tone(event)}`),
+      detailed && h("code", event.type),
+      h("span.text", { title: event.text }, event.text),
+      detailed && h("span.about", applicationID ? link("applications", applicationID) : nodeID && link("nodes", nodeID)),
+    );
+  };
+  return h("ol.feed", events.map(item));
+}
+
+export const events = {
+  load: async ({ get, query: { kind, application, node, queue, before } }) => ({
+    feed: await get("events", { type: KINDS[kind], application, node, queue, before, order: "newest", limit: 100 }),
+  }),
+  render({ feed, query }) {
+    const kinds = choices("kind", [[undefined, "All"], ...Object.keys(KINDS).map((kind) => [kind, kind])], query.kind, { before: null });
+    const filters = [filter("application", "Application", query), filter("node", "Node", query), filter("queue", "Queue", query)];
+    const step = (text, before, possible) => (possible ? h("a", { href: changed({ before }) }, text) : h("span", text));
+    const steps = h("div.choices", step("Newest", null, query.before), step("Older", feed.items.at(-1)?.seq, feed.next));
+    return card(kinds, filters, eventList(feed.items, true), (query.before || feed.next) && h("div.pager", steps));
+  },
+};

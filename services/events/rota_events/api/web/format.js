@@ -1,0 +1,63 @@
+// Amounts, durations and times, as people read them. Times from the API are nanoseconds.
+
+export const SECOND = 1e9;
+const BINARY = [["Pi", 2 ** 50], ["Ti", 2 ** 40], ["Gi", 2 ** 30], ["Mi", 2 ** 20], ["Ki", 2 ** 10]];
+const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const LABELS = new Map([["vcore", "CPU"], ["memory", "Memory"], ["nvidia.com/gpu", "GPU"]]);
+const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+export const count = (number) => numbers.format(number);
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const label = (resource) => LABELS.get(resource) ?? resource;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+/** A resource's name is a user's text, so it may be that of something that every object inherits. */
+export const of = (amounts, resource) => (amounts && Object.hasOwn(amounts, resource) ? amounts[resource] : undefined);
+export const share = (used, capacity, resource) => (of(used, resource) ?? 0) / (of(capacity, resource) || Infinity);
+
+const short = (value) => count(Number(value.toFixed(Math.abs(value) >= 100 ? 0 : Math.abs(value) >= 10 ? 1 : 2)));
+
+export function amount(resource, value) {
+  if (resource === "vcore") return short(value / 1000);
+  if (/^(memory|ephemeral-storage|hugepages-)/.test(resource)) {
+    const [suffix, size] = BINARY.find(([, size]) => Math.abs(value) >= size) ?? ["", 1];
+    return `${short(value / size)}${suffix && `\u202f${suffix}`}`;
+  }
+  return short(value);
+}
+
+/** CPU and memory first, then the rest by name. */
+export function resourceNames(amounts) {
+  const rank = (name) => (name === "vcore" ? 0 : name === "memory" ? 1 : 2);
+  return Object.keys(amounts).sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
+}
+
+export function amounts(resources) {
+  const one = (name) => amount(name, resources[name]) + (name === "memory" ? "" : ` ${label(name)}`);
+  return resourceNames(resources).map(one).join(" · ") || "–";
+}
+
+export function duration(nanoseconds) {
+  let rest = Math.max(0, Math.floor(nanoseconds / SECOND));
+  const parts = [];
+  for (const [unit, size] of UNITS) {
+    if (rest >= size || parts.length) parts.push([Math.floor(rest / size), unit]);
+    rest %= size;
+  }
+  return parts.slice(0, 2).filter(([n]) => n).map((part) => part.join("")).join(" ") || "0s";
+}
+
+export const iso = (time) => new Date(Math.ceil(time / 1e6)).toISOString();
+export const dayAndTime = (time) => `${calendar.format(time / 1e6)}, ${clock.format(time / 1e6)}`;
+
+/** With its day, unless that is today. */
+export function timeOf(time) {
+  return new Date(time / 1e6).toDateString() === new Date().toDateString() ? clock.format(time / 1e6) : dayAndTime(time);
+}
+
+/** For an axis that covers `span`. */
+export function tick(time, span) {
+  if (span > 3 * 86400 * SECOND) return calendar.format(time / 1e6);
+  return clock.format(time / 1e6).slice(0, span > 600 * SECOND ? 5 : 8);
+}
