@@ -132,7 +132,7 @@ async def applications(
     state: Literal["live", "waiting", "ended", "Completed", "Failed", "Rejected", "Removed"] = "live",
     search: Annotated[str, Query(description="Part of the id or of the user.")] = "",
 ) -> Response:
-    """Live ones with the newest first, waiting ones with the longest wait first, or ended ones with the latest first."""
+    """Live ones, newest first; waiting ones, longest wait first; or ended ones, latest first."""
     if state in ("live", "waiting"):
         found = [
             (each, app)

@@ -34,7 +34,8 @@ export function eventList(events, detailed = false) {
       detailed && h("span.about", applicationID ? link("applications", applicationID) : nodeID && link("nodes", nodeID)),
     );
   };
-  return h("ol.feed", events.map(item));
+  const repeats = ({ type, fields }) => type === "AskRemoved" && fields.placed; // its allocation's end has said it all
+  return h("ol.feed", events.filter((event) => detailed || !repeats(event)).map(item));
 }
 
 export const events = {

@@ -23,7 +23,7 @@ function cell(node, resource, tiles, first) {
     ...node.reservedFor.map((key) => `Reserved for ${key}`),
     ...node.foreign.slice(0, 8).map((pod) => `Foreign: ${pod.name}`),
   ];
-  const classes = [stateOf(node).toLowerCase(), node.foreign.length && "foreign", heat > 0.55 && "hot", !offered && "without"];
+  const classes = [stateOf(node).toLowerCase(), !offered && "without"];
   return h(
     `a.cell.${classes.filter(Boolean).join(".")}`,
     { href: to("nodes", node.nodeID), tip, style: `--heat:${percent(heat)};--foreign:${percent(share(node.occupied, node.capacity, resource))}`, tabindex: first ? 0 : -1, "aria-label": printable(tip.join(", ")) },
@@ -47,7 +47,7 @@ export function heatMap(nodes, resource, tiles) {
   ];
   return [
     h("div.heat", groups.map(group)),
-    legend([[`${label(resource)} in use, 0 to 100%`, "ramp"], ["reserved", "reserved"], ["drained", "drained"], ["foreign pods' share", "foreign"]]),
+    legend([[`${label(resource)}, 0 to 100%`, "ramp"], ["reserved", "reserved"], ["drained", "drained"], ["foreign share", "foreign"]]),
   ];
 }
 

@@ -8,8 +8,8 @@ const ROWS = 100;
 
 function countdown(row, now) {
   const seconds = Math.ceil((row.staleAt - now) / SECOND);
-  const digits = [Math.floor(seconds / 60) % 60, seconds % 60].map((part) => String(part).padStart(2, "0")).join(":");
-  const left = seconds >= 3600 ? `${Math.floor(seconds / 3600)}:${digits}` : digits;
+  const [minutes, rest] = [Math.floor(seconds / 60), String(seconds % 60).padStart(2, "0")];
+  const left = minutes >= 100 ? duration(seconds * SECOND) : `${minutes}m ${rest}s`;
   const fate = row.cancellable ? "Once stale, it yields to a more important preemptor" : "It never yields: its ask requires the node, or has preempted";
   return h(
     "div.countdown",

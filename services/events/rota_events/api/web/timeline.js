@@ -37,7 +37,7 @@ export function timeline({ application, states }, story, now) {
         const until = Math.min(end, phases[index + 1]?.from ?? end);
         const style = `${left((from - start) / span)};${width((until - from) / span)}`;
         const tip = [text, `From ${timeOf(from)}, for ${duration(until - from)}`];
-        return kind && from <= end ? h(`i.${kind}`, { style, tip }, kind.startsWith("state") && text) : null;
+        return kind && from <= end ? h(`i.${kind}`, { style, tip }, kind.startsWith("state") && until - from > span / 12 && text) : null;
       }),
     );
   const stages = states.map(({ time, state }) => ({ from: time, kind: `state.${toneOf(state)}`, text: state }));
