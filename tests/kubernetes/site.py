@@ -21,6 +21,7 @@ class Site(ExitStack):
         self.callback(api.delete, "rota/leases")
         self.callback(api.delete, "rota/configmaps")
         self.callback(api.clear)
+        self.services = self.enter_context(ExitStack())
         self.configure(QUEUES)
 
     def configure(self, queues, **settings):
@@ -31,13 +32,13 @@ class Site(ExitStack):
             self.api.create("rota/configmaps", body)
 
     def core(self):
-        return self.enter_context(Service("core", "--session-timeout=3", address=self.address))
+        return self.services.enter_context(Service("core", "--session-timeout=3", address=self.address))
 
     def shim(self, *options, names=("rota", "yunikorn")):
         shadow = "--shadow" in options
         access = self.api.account("shadow", "shim", "--set=shadow=true") if shadow else self.api.account("rota", "shim")
         arguments = [f"--kubeconfig={access}", *(f"--scheduler-name={name}" for name in names), *options]
-        return self.enter_context(Service("shim", "kubernetes", *arguments, address=self.address))
+        return self.services.enter_context(Service("shim", "kubernetes", *arguments, address=self.address))
 
     def add(self, *manifests):
         for each in manifests:

@@ -38,7 +38,7 @@ def test_shadow_bills_the_pods_own_times_and_writes_nothing(site):
     site.expect_use({"n1": (0, 0)})
 
     rows = map(json.loads, rota("usage", "--by=user", "--json", address=site.address).stdout.splitlines())
-    assert {row["user"]: cpu_seconds(row) for row in rows} == {
+    assert {row["user"]: round(row["resourceHours"]["vcore"] * 3600, 3) for row in rows} == {
         "ann": 2 * (ended - started["before"]),
         "bob": 3 * (ended - started["over-quota"]),
         "cy": 1 * (ended - started["no-queue"]),
@@ -46,10 +46,6 @@ def test_shadow_bills_the_pods_own_times_and_writes_nothing(site):
     assert len(site.partition().asks) == 2
     assert site.events((e.ApplicationRejected, e.ReleaseRequested, e.ReservationAdded)) == []
     assert {call["verb"] for call in site.api.shadow_calls()} == {"list", "watch"}
-
-
-def cpu_seconds(row):
-    return row
 
 
 def lay_out_a_busy_cluster(site):

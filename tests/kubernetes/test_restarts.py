@@ -35,7 +35,7 @@ def test_killing_the_shim_and_the_core_in_mid_run_binds_each_pod_once(site):
 
 
 def test_a_restarted_shim_catches_up_and_timers_keep_their_age(site):
-    site.add(node("n1"), node("n2", 1, {"pool": "gang"}), node("n3", 1, {"pool": "gone"}))
+    site.add(node("n1"), node("n2", 1), node("closed", 50, taints=[{"key": "closed", "effect": "NoSchedule"}]))
     on_n1 = {"nodeSelector": {"kubernetes.io/hostname": "n1"}}
     site.add(*(pod(name, **on_n1) for name in ("finishes", "deleted", "stays")))
     site.core()

@@ -202,6 +202,14 @@ class ControlPlane:
         data = None if body is None else json.dumps(body)
         return self._http.request(method, where, content=data, headers=headers, params=query)
 
+    @contextmanager
+    def watch(self, path, **query):
+        """The bytes of a watch, as they come."""
+        headers = {"Authorization": f"Bearer {self._tokens['admin']}"}
+        with self._http.stream("GET", path, headers=headers, params={"watch": "1", **query}) as response:
+            response.raise_for_status()
+            yield response.iter_raw()
+
     def _call(self, *arguments, **options):
         response = self.request(*arguments, **options)
         assert response.is_success, response.text

@@ -1,0 +1,110 @@
+"""The chart, the Compose file and the Dockerfile, as far as they can be checked without building an image."""
+
+import json
+import re
+import shlex
+
+import pytest
+import typer
+
+from rota.main import app
+from tests.support.kubernetes import CHART, ROOT, run_tool
+
+SECURED = [
+    "--set=kafka.secret=kafka,kafka.saslMechanism=SCRAM-SHA-512,kafka.customCA=true,kafka.clientCertificate=true",
+    "--set=shim.kafkaSecret=kafka-shim,projector.tokenSecret=api,configNamespace=work,noEvictions=true",
+    "--set=schedulerNames={yunikorn,rota}",
+    r'--set-json=yunikornDefaults={"queues.yaml": "partitions: []\n", "service.disableGangScheduling": true}',
+]
+VARIANTS = {"plain": [], "shadow": ["--set=shadow=true"], "secured": SECURED}
+
+
+def parsed(arguments, environment):
+    """The options that `rota` would run with. It fails on an unknown flag or variable, or a wrong value."""
+    command, arguments = typer.main.get_command(app), list(arguments)
+    while hasattr(command, "get_command"):
+        command = command.get_command(None, arguments.pop(0))
+    assert environment.keys() <= {each.envvar for each in command.params} | {"ROTA_TOKEN"}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        return command.make_context("rota", arguments).params
+
+
+def services(objects):
+    containers = [each["spec"]["template"]["spec"]["containers"][0] for each in objects if each["kind"] == "Deployment"]
+    return {
+        each["name"]: parsed(
+            each["args"], {v["name"]: v.get("value") or json.dumps(v["valueFrom"]) for v in each["env"]}
+        )
+        for each in containers
+    }
+
+
+@pytest.mark.parametrize("options", VARIANTS.values(), ids=VARIANTS)
+def test_the_chart_passes_lint_and_a_server_side_dry_run_as_a_restricted_workload(control_plane, options):
+    api, options = control_plane, ["--set=kafka.servers=kafka:9092", *options]
+    run_tool("helm", "lint", "--strict", CHART, *options, home=api.directory)
+    api.patch("namespaces/rota", {"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}})
+    manifests = run_tool("helm", "template", "dry", CHART, "--namespace=rota", *options, home=api.directory).stdout
+    done = run_tool("kubectl", "create", "--dry-run=server", "-f", "-", home=api.directory, input=manifests)
+    assert done.stderr == ""
+    assert done.stdout.count("deployment.apps/") == (3 if "--set=shadow=true" in options else 4)
+
+
+def test_the_chart_s_flags_and_variables_are_ones_that_rota_takes(control_plane):
+    objects = control_plane.render("dry", *SECURED)
+    found = services(objects)
+    assert found.keys() == {"core", "projector", "shim", "webhook"}
+    assert (list(found["shim"]["scheduler_name"]), found["shim"]["no_evictions"]) == (["yunikorn", "rota"], True)
+    assert (found["webhook"]["scheduler_name"], found["webhook"]["namespace"]) == ("yunikorn", "work")
+    users = {name: json.loads(found[name]["sasl_user"])["secretKeyRef"]["name"] for name in ("core", "shim")}
+    assert users == {"core": "kafka", "shim": "kafka-shim"}
+    data = next(each["data"] for each in objects if each["kind"] == "ConfigMap")
+    assert data == {"queues.yaml": "partitions: []\n", "service.disableGangScheduling": "true"}
+
+
+def test_in_shadow_the_chart_grants_nothing_but_reading(control_plane):
+    objects = control_plane.render("dry", "--set=shadow=true")
+    assert {verb for each in objects for rule in each.get("rules", ()) for verb in rule["verbs"]} == {"list", "watch"}
+    assert services(objects)["shim"]["shadow"]
+    assert not [each for each in objects if "Webhook" in each["kind"]]
+
+
+def test_an_upgrade_keeps_the_webhook_s_certificate(control_plane):
+    def helm(*arguments):
+        run_tool("helm", *arguments, "--namespace=rota", home=control_plane.directory)
+
+    # Nothing answers for this webhook, so it must not stand in the way of anything.
+    options = ["trial", CHART, "--set=kafka.servers=kafka:9092,webhook.failurePolicy=Ignore"]
+    helm("install", *options)
+    try:
+        before = control_plane.get("rota/secrets/trial-webhook")["data"]
+        helm("upgrade", *options, "--set=noEvictions=true")
+        assert control_plane.get("rota/secrets/trial-webhook")["data"] == before
+    finally:
+        helm("uninstall", "trial")
+
+
+def test_the_chart_says_what_is_missing(tmp_path):
+    assert "set kafka.servers" in run_tool("helm", "template", CHART, home=tmp_path, status=1).stderr
+    sasl = "--set=kafka.servers=kafka:9092,kafka.saslMechanism=PLAIN"
+    assert "kafka.secret must name" in run_tool("helm", "template", CHART, sasl, home=tmp_path, status=1).stderr
+
+
+def test_compose_has_kafka_two_cores_and_the_projector_and_opens_only_loopback(tmp_path):
+    done = run_tool("docker-compose", f"--file={ROOT}/deploy/compose.yaml", "config", "--format=json", home=tmp_path)
+    found = json.loads(done.stdout)["services"]
+    assert (found.keys(), found["core"]["deploy"]["replicas"]) == ({"kafka", "core", "projector"}, 2)
+    assert {port["host_ip"] for each in found.values() for port in each.get("ports", ())} == {"127.0.0.1"}
+    for name in ("core", "projector"):
+        kafka = parsed(found[name]["command"], found[name]["environment"])["kafka"]
+        assert f"://{kafka}," in found["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+
+
+def test_the_image_copies_only_what_exists_and_does_not_run_as_root():
+    text = (ROOT / "deploy" / "Dockerfile").read_text()
+    allowed = (ROOT / "deploy" / "Dockerfile.dockerignore").read_text().split()
+    sources = [name for line in re.findall(r"^COPY (?!--from)(.*)", text, re.M) for name in shlex.split(line)[:-1]]
+    assert sources and all((ROOT / name).exists() and f"!{name}" in allowed for name in sources)
+    assert re.findall(r"^USER (\d+)", text, re.M) == ["10001"]

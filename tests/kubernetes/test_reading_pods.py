@@ -1,0 +1,158 @@
+"""What the shim reads from manifests written for YuniKorn."""
+
+import base64
+import gzip
+import json
+
+import pytest
+
+from rota_events.log.journal import request_record
+from rota_schemas.records import Allocation
+from rota_shims.kubernetes.applications import application_request
+from rota_shims.kubernetes.asks import allocation_of
+from rota_shims.kubernetes.batch import Batch
+from rota_shims.kubernetes.cluster import Policies
+from rota_shims.kubernetes.gangs import Gang
+from rota_shims.kubernetes.pods import Pod
+from rota_shims.kubernetes.settings import InvalidSettings, Settings
+from tests.kubernetes.manifests import Y
+
+
+def read(labels=None, annotations=None, status=None, unique=False, **spec):
+    metadata = {"name": "p", "namespace": "ns", "uid": "u1", "labels": labels, "annotations": annotations}
+    return Pod({"metadata": metadata, "spec": {"containers": [], **spec}, "status": status or {}}, unique)
+
+
+def container(cpu, name="c", **fields):
+    return {"name": name, "resources": {"requests": {"cpu": cpu}}, **fields}
+
+
+@pytest.mark.parametrize(
+    ("pod", "expected"),
+    [
+        (read({Y + "app-id": "a", "applicationId": "c"}, {Y + "app-id": "b"}), "a"),
+        (read({Y + "app-id": "", "applicationId": "c"}, {Y + "app-id": "b"}), "b"),
+        (read({"applicationId": "c", "spark-app-selector": "d"}), "c"),
+        (read({"spark-app-selector": "d"}), "d"),
+        (read(), "yunikorn-ns-autogen"),
+        (read(unique=True), "ns-u1"),
+        (read({"applicationId": "job-uniqueautogen"}), "job-u1"),
+    ],
+)
+def test_the_first_application_id_given_wins(pod, expected):
+    assert pod.application == expected
+
+
+def test_the_first_queue_given_wins():
+    assert read({Y + "queue": "a", "queue": "c"}, {Y + "queue": "b"}).queue == "a"
+    assert read({"queue": "c"}, {Y + "queue": "b"}).queue == "b"
+    assert (read({"queue": "c"}).queue, read().queue) == ("c", "")
+
+
+@pytest.mark.parametrize("text", ["", "ann", "[]", '{"user": 1}', '{"user": "ann", "groups": "ml"}'])
+def test_an_unreadable_user_is_nobody(text):
+    assert read(annotations={Y + "user.info": text}).user.user == "nobody"
+
+
+SIDECAR = {"restartPolicy": "Always"}
+RESIZING = {"containerStatuses": [container("2", allocatedResources={"cpu": "3"})]}
+INFEASIBLE = RESIZING | {"conditions": [{"type": "PodResizePending", "reason": "Infeasible"}]}
+
+
+@pytest.mark.parametrize(
+    ("pod", "millicores"),
+    [
+        (read(containers=[container("0.1"), container("250m")]), 350),
+        (read(containers=[container("1")], initContainers=[container("3"), container("2")]), 3000),
+        (read(containers=[container("1")], initContainers=[container("2", **SIDECAR)]), 3000),
+        (read(containers=[container("1")], initContainers=[container("1", **SIDECAR), container("4")]), 5000),
+        (read(containers=[container("1")], initContainers=[container("4"), container("1", **SIDECAR)]), 4000),
+        (read(containers=[container("1")], resources={"requests": {"cpu": "2"}}, overhead={"cpu": "10m"}), 2010),
+        (read(containers=[container("1")], status=RESIZING), 3000),
+        (read(containers=[container("9")], status=RESIZING), 9000),
+        (read(containers=[container("9")], status=INFEASIBLE), 2000),
+    ],
+)
+def test_a_pod_takes_what_the_kubelet_would_count(pod, millicores):
+    assert pod.resource == {"vcore": millicores, "pods": 1}
+
+
+def test_an_evicted_pod_says_so():
+    disrupted = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}]}
+    assert read(status={"phase": "Failed", "reason": "Evicted"}).ending() == ("Evicted", 0)
+    assert read(status=disrupted).ending() == ("EvictionByEvictionAPI", 0)
+
+
+def test_a_pod_s_word_on_preemption_comes_before_its_class_s():
+    policies = Policies("rota")
+    policies.priority_classes.items["safe"] = {"metadata": {"annotations": {Y + "allow-preemption": "false"}}}
+
+    def policy(*arguments, **spec):
+        found = allocation_of(read(None, *arguments, **spec), "app", policies).preemptionPolicy
+        return found.allowPreemptSelf, found.allowPreemptOther
+
+    assert policy() == (True, True)
+    assert policy(priorityClassName="safe", preemptionPolicy="Never") == (False, False)
+    assert policy({Y + "allow-preemption": "true"}, priorityClassName="safe") == (True, True)
+    assert allocation_of(read(priority=7), "app", policies).priority == 7
+
+
+def test_a_namespace_s_annotations_become_tags_and_a_bad_one_is_reported():
+    given = {
+        "namespace.max.cpu": "2",
+        "namespace.guaranteed": "lots",
+        "namespace.maxApps": " 3",
+        "parentqueue": "root.t",
+    }
+    namespace = {"metadata": {"annotations": {Y + key: value for key, value in given.items()}}}
+    request, ignored = application_request("app", read(), namespace, None, [])
+    assert request.tags == {
+        "namespace": "ns",
+        "namespace.resourcequota": '{"resources":{"vcore":{"value":2000}}}',
+        "namespace.resourcemaxapps": "3",
+        "namespace.parentqueue": "root.t",
+    }
+    assert ["namespace.guaranteed" in each for each in ignored] == [True]
+
+
+def test_a_gang_s_keys_ignore_case():
+    groups = [{"Name": "g", "minmember": 3, "MINRESOURCE": {"cpu": 0.5, "memory": "1Ki"}}]
+    policy = "gangSchedulingStyle=Hard  placeholderTimeoutInSeconds=60"
+    gang = Gang.of(read(annotations={Y + "task-groups": json.dumps(groups), Y + "schedulingPolicyParameters": policy}))
+    assert (gang.placeholder_ask(), gang.hard, gang.timeout_seconds) == (
+        {"vcore": 1500, "memory": 3072, "pods": 3},
+        True,
+        60,
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"minMember": 0}, "minMember"),
+        ({"minMember": 10**9}, "at most"),
+        ({"minResource": {"cpu": "-1"}}, "zero or more"),
+    ],
+)
+def test_a_wrong_gang_is_refused_with_its_cause(change, cause):
+    text = json.dumps([{"name": "g", "minMember": 1, "minResource": {}} | change])
+    with pytest.raises(ValueError, match=cause):
+        Gang.of(read(annotations={Y + "task-groups": text}))
+
+
+def test_the_second_config_map_overrides_the_first_and_a_zipped_key_a_plain_one():
+    zipped = base64.b64encode(gzip.compress(b"zipped")).decode()
+    defaults = {"data": {"service.policyGroup": "mine", "service.clusterId": "old"}}
+    configs = {"data": {"service.clusterId": "new", "mine.yaml": "plain"}, "binaryData": {"mine.yaml.gz": zipped}}
+    settings = Settings.of([defaults, configs])
+    assert (settings.rm_id, settings.queues) == ("new", "zipped")
+    with pytest.raises(InvalidSettings, match="unpacks to more than"):
+        Settings.of([{"binaryData": {"x.gz": base64.b64encode(gzip.compress(bytes(10**6))).decode()}}])
+
+
+def test_a_large_batch_is_split_into_requests_that_kafka_takes():
+    asks = [Allocation(allocationKey=str(number), allocationTags={"wide": "€" * 20_000}) for number in range(40)]
+    requests = Batch(7, asks=asks).requests()
+    assert [ask for request in requests for ask in request.allocations] == asks
+    assert [request.requestID for request in requests] == ["", "", "", "7"]
+    assert all(len(request_record(request).value) < 900_000 for request in requests)
