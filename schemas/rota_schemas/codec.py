@@ -1,5 +1,6 @@
 """Messages to bytes and back, in Avro's single-object encoding."""
 
+import json
 import struct
 from collections.abc import Callable
 from functools import cached_property
@@ -7,6 +8,7 @@ from io import BytesIO
 from typing import Any, get_args
 
 from fastavro import parse_schema, schemaless_reader
+from fastavro.schema import to_parsing_canonical_form
 
 from rota_schemas import compiled, records
 from rota_schemas.catalog import Schema, fingerprint_of, schemas
@@ -120,7 +122,7 @@ class Decoder:
         try:
             _check_shape(schema, ())
             header = MAGIC + fingerprint_of(schema)
-            writer = parse_schema(schema)
+            writer = parse_schema(json.loads(to_parsing_canonical_form(schema)))  # which drops logical types
             name = schema["name"].rpartition(".")[2]
         except Exception as error:
             raise DecodeError(f"unusable schema: {error}") from error
