@@ -5,13 +5,15 @@ import random
 import pytest
 
 from tests.fuzz import configuration, requests
+from tests.fuzz.grafts import Grafts
 
 
 @pytest.mark.parametrize("module", [configuration, requests], ids=["configuration", "requests"])
-def test_a_target_takes_its_seeds_whole_and_with_a_byte_changed(module):
-    chance = random.Random(1)
-    for seed in module.seeds():
+def test_a_target_takes_its_seeds_whole_and_changed(module):
+    chance, seeds = random.Random(1), module.seeds()
+    grafts = Grafts(seeds)
+    for seed in seeds:
         module.target(seed)
-        for _ in range(3):
-            at = chance.randrange(len(seed))
-            module.target(seed[:at] + chance.randbytes(1) + seed[at + 1 :])
+        at = chance.randrange(len(seed))
+        module.target(seed[:at] + chance.randbytes(1) + seed[at + 1 :])
+        module.target(grafts.mutate(seed, chance) or b"")

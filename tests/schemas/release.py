@@ -1,6 +1,6 @@
 """Records this version's schemas and a few small logs, for later versions to be held to.
 
-Run `python -m tests.schemas.release` when releasing, and commit the new folder of `released`. It is never changed again.
+Run `python -m tests.schemas.release` when releasing, and commit the new folder of `released`. Never change it.
 """
 
 import asyncio

@@ -77,11 +77,13 @@ def test_a_reader_survives_an_added_field_and_an_added_enum_symbol():
 def test_a_shim_may_write_with_only_the_fields_that_it_uses():
     node = {"type": "record", "name": "NodeInfo", "fields": [{"name": "nodeID", "type": "string"}]}
     nodes = {"name": "nodes", "type": {"type": "array", "items": node}}
-    own = {"type": "record", "name": "NodeRequest", "namespace": "rota", "fields": [nodes]}
+    epoch = {"name": "epoch", "type": "long"}
+    own = {"type": "record", "name": "NodeRequest", "namespace": "rota", "fields": [nodes, epoch]}
     decoder = Decoder()
+    data = written_by_apache(own, {"nodes": [{"nodeID": "n"}], "epoch": 5})
+    epoch["type"] = {"type": "long", "logicalType": "timestamp-millis"}
     decoder.learn(own)
-    data = written_by_apache(own, {"nodes": [{"nodeID": "n"}]})
-    assert decoder.decode(data) == NodeRequest(nodes=[NodeInfo(nodeID="n")])
+    assert decoder.decode(data) == NodeRequest(nodes=[NodeInfo(nodeID="n")], epoch=5)
 
 
 @pytest.mark.parametrize(

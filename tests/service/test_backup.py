@@ -97,6 +97,12 @@ async def test_a_log_in_use_is_neither_restored_into_nor_fenced(source, director
         await writer.commit([], [ReconcileRequired(reason="still the writer")])
 
 
+async def test_a_log_that_has_kept_its_requests_is_not_restored_into(directory, journal):
+    await journal.publish(small_cluster())
+    with pytest.raises(RotaError, match="already holds events or requests"):
+        await Backup(directory).restore(journal)
+
+
 async def test_another_logs_backup_is_not_added_to(directory, journal):
     await schedule(journal, [*small_cluster(), asks(*"abcdefghij")], 10)
     with pytest.raises(RotaError, match="of another log or history"):
@@ -154,6 +160,22 @@ async def test_verify_names_an_event_that_cannot_be_folded(source, journal):
     events = await copy_with(source, journal, misplace)
     first = next(each.seq for each in events if isinstance(each, e.AllocationAdded))
     assert (await verify(journal)).problems[0].startswith(f"events: seq {first} does not follow")
+
+
+async def test_verify_passes_over_requests_that_are_deleted_while_it_runs(source, monkeypatch):
+    whole, read = await verify(source), source.messages
+
+    async def delete_then_read(topic):  # dead letters are read between the replay and deciding again
+        await source.log.trim(Topic.REQUESTS, 5)
+        async for batch in read(topic):
+            yield batch
+
+    monkeypatch.setattr(source, "messages", delete_then_read)
+    verdict = await verify(source)
+    skipped = whole.turns_decided_again - verdict.turns_decided_again
+    assert verdict.notes == [f"the requests of {skipped} of the turns were deleted while this check ran"]
+    assert verdict.problems == []
+    assert verdict.turns_decided_again > 0
 
 
 async def test_verify_leaves_another_versions_decisions_alone(source, journal):

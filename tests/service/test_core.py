@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 
 from rota_core import clock, leader, service
 from rota_core.scheduler import Scheduler, SchedulingFault
-from rota_core.service import Core, Role
+from rota_core.service import Core, Role, Settings
 from rota_core.verify import verify
 from rota_events.log import DamagedLog, Topic
 from rota_events.log.protocol import Record
@@ -19,8 +19,9 @@ from rota_schemas import events as e
 from rota_schemas.catalog import fingerprint_of
 from rota_schemas.codec import encode
 from rota_schemas.responses import ReconcileRequired, RequestRejected
+from tests.support.kafka import fresh_address
 from tests.support.messages import CONFIG, application, asks, messages, placed, records, running, small_cluster
-from tests.support.processes import eventually
+from tests.support.processes import Service, eventually
 
 
 def sabotage(monkeypatch, fault):
@@ -171,6 +172,18 @@ async def test_a_standby_stays_warm_and_takes_over(address, journal):
             await asyncio.wait([leading])
             await journal.publish([asks("two")])
             assert await placed(journal, 2) == ["one", "two"]
+
+
+async def test_a_turn_that_outlasts_the_session_does_not_unseat_the_leader(kafka, tmp_path, monkeypatch):
+    sabotage(monkeypatch, lambda events: time.sleep(4 * has(events, e.AskAdded)))
+    address = fresh_address(tmp_path, kafka)
+    async with address.open() as journal, running(Core(journal, Settings(session_timeout=2))) as core:
+        await eventually(lambda: core.role is Role.LEADER)
+        with Service("core", "--session-timeout", 2, address=address) as standby:
+            await eventually(lambda: standby.said("standing by"))
+            await journal.publish([*small_cluster(), asks("slow")])
+            assert await placed(journal, 1) == ["slow"]
+            assert not standby.said("leading")
 
 
 async def test_a_fenced_leader_reloads_and_serves_the_request_once(journal):

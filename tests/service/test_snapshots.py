@@ -1,6 +1,7 @@
 """Snapshots: they are taken, used, passed over when they cannot be trusted, and checked by `verify`."""
 
 import os
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -98,7 +99,9 @@ async def test_untrustworthy_snapshots_give_way_to_an_older_one(journal, replica
     with monkeypatch.context() as patch:
         patch.setattr(snapshot, "VERSION", 0)
         await snapshots.store(journal, snapshots.pack(later.state, later.cursor))
-    later.state.log_id = "another log"
+    later.state.time += 1  # as from a history that a restore has replaced
+    await snapshots.store(journal, snapshots.pack(later.state, later.cursor))
+    later.state.time, later.state.log_id = later.state.time - 1, "another log"
     await snapshots.store(journal, snapshots.pack(later.state, later.cursor))
 
     started = await loaded(journal)
@@ -108,6 +111,22 @@ async def test_untrustworthy_snapshots_give_way_to_an_older_one(journal, replica
     assert problems.count("fails its checksum") == 2
     assert f"the one of seq {later.state.seq} differs from the replay" in problems
     assert "there is one of seq 1000000, and no turn ends there" in problems
+
+
+async def test_a_start_survives_the_leader_dropping_a_snapshot_under_it(journal, replica, monkeypatch):
+    await snapshots.store(journal, snapshots.pack(replica.state, replica.cursor))
+    later = await grow(journal, "c")
+    await snapshots.store(journal, snapshots.pack(later.state, later.cursor))
+    reader = journal.log.reader
+
+    @asynccontextmanager
+    async def drop_then_read(topic, offset):
+        await journal.log.trim(Topic.SNAPSHOTS, 1 if topic is Topic.SNAPSHOTS else 0)
+        async with reader(topic, offset) as opened:
+            yield opened
+
+    monkeypatch.setattr(journal.log, "reader", drop_then_read)
+    assert (await loaded(journal)).snapshot_seq == later.state.seq
 
 
 async def test_a_snapshot_does_not_hide_deleted_events(journal, replica):

@@ -138,10 +138,9 @@ class Backup:
         async with journal.writer() as writer:
             done = await self._files_restored(journal)
             await journal.announce(self._schemas)
-            position = (await journal.log.bounds(Topic.REQUESTS)).first
             lost = Lost(state.position, state.position)
             closing = Scheduler(state, state.log_id).step(
-                Clock(state.time).now(), [lost], position=position, groups={}, budget=0
+                Clock(state.time).now(), [lost], position=0, groups={}, budget=0
             )
             for file in self._files[done:]:
                 records: list[Record] = [event_record(event)._replace(value=raw) for event, raw in self._events(file)]
@@ -151,16 +150,16 @@ class Backup:
 
     async def _files_restored(self, journal: Journal) -> int:
         """0 for an empty log; more for a restore that was interrupted. Any other log is refused."""
-        if not await log_id_of(journal):
-            return 0
-        if (await journal.log.bounds(Topic.REQUESTS)).end == 0:
+        if (await journal.log.bounds(Topic.REQUESTS)).end == 0:  # old requests would be applied a second time
+            if not await log_id_of(journal):
+                return 0
             last = None
             async for _, value in _values(journal, 0):
                 last = value
             for done, file in enumerate(self._files[:-1], 1):
                 if _rows(file)[-1]["value"] == last:
                     return done
-        raise RotaError("the log already holds events; restore into an empty one (another --data or --cluster)")
+        raise RotaError("the log already holds events or requests; restore into another --data or --cluster")
 
 
 def _span(file: Path) -> tuple[int, int]:

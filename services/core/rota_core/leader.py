@@ -1,10 +1,12 @@
 """What the leader does: read, step, commit; and, when a step throws, find the cause and go on without it."""
 
 import asyncio
+import concurrent.futures
 import gc
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import structlog
 
@@ -25,7 +27,10 @@ from rota_schemas.responses import RequestRejected
 
 logger = structlog.get_logger()
 
+_T = TypeVar("_T")
+
 _LONGEST_WAIT = 1.0
+_LONGEST_BLOCK = 0.25
 _STALL = 2.0
 _ADMIT_ONLY = 0
 _PASSES_FOR_THE_COMMIT = 12
@@ -45,6 +50,7 @@ class Leader:
         self._clock = Clock(replica.state.time)
         self._wake_at: int | None = 0
         self._last_look = 0.0
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "step")  # it ends when the leader is dropped
 
     async def run(self) -> None:
         await self._build_indexes()
@@ -64,8 +70,16 @@ class Leader:
 
     async def _build_indexes(self) -> None:
         state = self._replica.state
-        # In a thread, so that heartbeats go on however large the state is.
-        self._scheduler = await asyncio.to_thread(Scheduler, state, state.log_id or uuid.uuid4().hex)
+        self._scheduler = await self._compute(lambda: Scheduler(state, state.log_id or uuid.uuid4().hex))
+
+    async def _compute(self, work: Callable[[], _T]) -> _T:
+        """Heartbeats go on during long work, or one huge turn would unseat each leader before it could commit.
+
+        Short work is simply waited for, which spares it a contest for the interpreter lock.
+        """
+        future = self._thread.submit(work)
+        done, _ = concurrent.futures.wait([future], _LONGEST_BLOCK)
+        return future.result() if done else await asyncio.wrap_future(future)
 
     def _time_to_wake(self) -> float:
         if self._wake_at is None:
@@ -119,9 +133,18 @@ class Leader:
         inputs = [each.content for each in arrivals if not isinstance(each.content, Unusable)]
         users = self._scheduler.users_to_look_up([each for each in inputs if not isinstance(each, Lost)])
         found = await groups.look_up(users) if users else {}
+        return await self._compute(lambda: self._decide(arrivals, [*inputs, *set_aside], found, budget))
+
+    def _decide(
+        self,
+        arrivals: Sequence[Arrival],
+        inputs: Sequence[Request | Lost | SetAside],
+        found: dict[str, list[str] | None],
+        budget: int,
+    ) -> Decided:
         now = self._clock.now()
         position = arrivals[-1].position if arrivals else self._replica.state.position
-        turn = self._scheduler.step(now, [*inputs, *set_aside], position=position, groups=found, budget=budget)
+        turn = self._scheduler.step(now, inputs, position=position, groups=found, budget=budget)
         self._wake_at = turn.wake_at
         responses, dead_letters = list(turn.responses), []
         for content, offset, value, _ in arrivals:

@@ -10,9 +10,10 @@ import traceback
 import zlib
 from collections import defaultdict
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from rota_events.log import Cursor, Journal, Topic
+from rota_events.log import Cursor, Journal, OutOfRange, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import State, snapshot
 from rota_model.state.snapshot import SnapshotError
@@ -46,6 +47,12 @@ class Found(NamedTuple):
 
 
 async def find(journal: Journal) -> Found:
+    while True:
+        with suppress(OutOfRange):  # the leader dropped an old one just as it was being read
+            return await _read_all(journal)
+
+
+async def _read_all(journal: Journal) -> Found:
     found = Found([], [])
     unfinished: defaultdict[bytes, dict[int, tuple[int, bytes]]] = defaultdict(dict)
     async for records in journal.records(Topic.SNAPSHOTS):

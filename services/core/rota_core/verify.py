@@ -1,7 +1,7 @@
 """Checks a log: it replays, its invariants hold, its snapshots agree, and its requests are decided the same again."""
 
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -10,7 +10,8 @@ from rota_core import snapshots
 from rota_core.intake import Arrival, arrivals_of
 from rota_core.replica import fold, log_id_of
 from rota_core.scheduler import VERSION, Scheduler, SetAside
-from rota_events.log import DamagedLog, Journal, Topic, Turn
+from rota_events.log import DamagedLog, Journal, OutOfRange, Topic, Turn
+from rota_events.log.protocol import Stored
 from rota_model.state import State, invariants, snapshot
 from rota_model.state.snapshot import SnapshotError
 from rota_schemas import events as e
@@ -113,33 +114,50 @@ async def _decide_again(journal: Journal, verdict: Verdict, start: int) -> None:
     }
     state = State()
     scheduler = None
-    async with aclosing(_each_turn(journal)) as turns, aclosing(journal.records(Topic.REQUESTS)) as batches:
-        requests = _Requests((await arrivals_of(journal, records) async for records in batches), dead)
+    overtaken = 0
+    async with aclosing(_each_turn(journal)) as turns, aclosing(_Requests(journal, dead)) as requests:
         async for turn, closed in turns:
             if closed.seq > verdict.events:
-                return
-            if closed.seq <= start:
+                break
+            inputs = await requests.between(state.position, closed.position) if closed.seq > start else None
+            if inputs is None:
                 fold(state, turn)
+                scheduler, overtaken = None, overtaken + (closed.seq > start)
                 continue
             scheduler = scheduler or Scheduler(state, await log_id_of(journal))
-            inputs = await requests.between(state.position, closed.position)
             if difference := _difference(turn.events, scheduler, inputs, closed):
                 verdict.problems.append(f"decisions: {difference}")
-                return
+                break
             verdict.turns_decided_again += 1
+    if overtaken:
+        verdict.notes.append(f"the requests of {overtaken} of the turns were deleted while this check ran")
 
 
 class _Requests:
-    def __init__(self, batches: AsyncIterator[list[Arrival]], dead: set[int]) -> None:
-        self._batches = batches
+    def __init__(self, journal: Journal, dead: set[int]) -> None:
+        self._journal = journal
         self._dead = dead
+        self._batches: AsyncGenerator[Sequence[Stored], None] | None = None
+        self._kept_from = 0
         self._waiting: deque[Arrival] = deque()
 
-    async def between(self, start: int, end: int) -> list[Request]:
+    async def aclose(self) -> None:
+        if self._batches:
+            await self._batches.aclose()
+
+    async def between(self, start: int, end: int) -> list[Request] | None:
+        """None if a running core has deleted them since the check began."""
+        if start < self._kept_from:
+            return None
+        self._batches = self._batches or self._journal.records(Topic.REQUESTS, start)
         found: list[Request] = []
         while True:
             if not self._waiting:
-                self._waiting.extend(await anext(self._batches, []))
+                try:
+                    self._waiting.extend(await arrivals_of(self._journal, await anext(self._batches, [])))
+                except OutOfRange as error:
+                    self._batches, self._kept_from = None, error.bounds.first
+                    return None
             if not self._waiting or self._waiting[0].offset >= end:
                 return found
             content, offset, *_ = self._waiting.popleft()
