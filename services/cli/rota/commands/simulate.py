@@ -13,9 +13,9 @@ from rota.commands.config import read_and_warn
 from rota.options import Json, option
 from rota_events.log import LogAddress
 from rota_schemas.errors import RotaError
-from rota_simulator.report.outline import of_simulation
-from rota_simulator.traces.run import Cluster, TraceRun, read_trace
-from rota_simulator.traces.trace import MAX_NODES
+from rota_simulator.report.outline import of_simulation, skipped_rows
+from rota_simulator.traces.run import TraceRun, read_trace
+from rota_simulator.traces.trace import MAX_NODES, Cluster
 from rota_simulator.workload.recording import record
 
 app = typer.Typer(add_completion=False)
@@ -35,6 +35,15 @@ def simulate(
     cores_per_node: Annotated[
         int | None, option("--cores-per-node", "For the Standard Workload Format.", min=1, max=10**9)
     ] = None,
+    pool: Annotated[
+        bool | None,
+        typer.Option(
+            "--pool/--no-pool",
+            envvar="ROTA_POOL",
+            help="Make the processors one node, and each job one ask.",
+            show_default="for a large trace",
+        ),
+    ] = None,
     rate: Annotated[float, option("--rate", "Jobs arrive this many times as fast; with inf, all at once.")] = 1,
     share_gpus: Annotated[bool, option("--share-gpus", "Count pods' GPUs in thousandths.")] = False,
     data: Annotated[Path | None, option("--data", "Write the run here, as an ordinary log.", metavar="DIR")] = None,
@@ -50,7 +59,11 @@ def simulate(
     address = LogAddress(data, cluster=cluster) if data else None
     queues = read_and_warn(config) if config else None
     run = TraceRun(
-        read_trace(trace, Cluster(nodes, node_count, cores_per_node, share_gpus)), queues, queue, rate, uuid4().hex
+        read_trace(trace, Cluster(nodes, node_count, cores_per_node, pool, share_gpus)),
+        queues,
+        queue,
+        rate,
+        uuid4().hex,
     )
     with progress.showing("Simulating") as show:
         if address is None:
@@ -61,6 +74,5 @@ def simulate(
     result = run.result()
     reports.give(result, of_simulation(trace.name, result), {"run": run.simulation}, as_json, report)
     if not result["completed"]:
-        why = result["skippedBecause"][0] if result["skipped"] else None
-        cause = f"{why['reason']} ({why['examples'][0]})" if why else "it holds none"
+        cause = skipped_rows(result["skippedBecause"][0]) if result["skipped"] else "it holds none"
         raise RotaError(output.harmless(f"{trace}: no job could run: {cause}"))

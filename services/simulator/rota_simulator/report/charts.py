@@ -1,19 +1,21 @@
 """Charts of one run or two, as inline SVG."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from html import escape
 from math import ceil, floor, log10
 
 from rota_model.config.units import DAY, HOUR, MINUTE, SECOND, is_bytes
 from rota_model.policy.wording import duration
+from rota_simulator.report.outline import seconds
 from rota_simulator.workload.simulation import Sample, Simulation
-from rota_simulator.workload.summary import waits_of
+from rota_simulator.workload.summary import grouped, percentile, waits_of
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 540, 220, 52, 22, 10, 26
 _POINTS = 180
-_MOST_RESOURCES = 4
+_MOST_RESOURCES, _MOST_QUEUES = 4, 7
+_LABELS, _VALUES = 170, 60
 _TIME_STEPS = (
     *(n * SECOND for n in (1, 5, 15, 30)),
     *(n * MINUTE for n in (1, 2, 5, 15, 30)),
@@ -44,6 +46,7 @@ def charts(runs: Mapping[str, Simulation]) -> Iterator[str]:
         scaled = {run: [value / top for value in values] for run, values in waiting.items()}
         yield _figure(f"{name} waiting", f"{unit} asked for and not yet placed", scaled, times, ticks)
     yield _waits(runs, percents)
+    yield _queues(runs)
 
 
 def _means(samples: Sequence[Sample], value: Callable[[Sample], float], start: int, end: int) -> list[float]:
@@ -69,6 +72,26 @@ def _waits(runs: Mapping[str, Simulation], percents: Ticks) -> str:
     }
     ticks = [(log10(1 + wait / SECOND) / span, duration(wait)) for wait in shown]
     return _figure("Jobs started", "share that waited no longer than this", lines, ticks, percents)
+
+
+def _queues(runs: Mapping[str, Simulation]) -> str:
+    waits: dict[str, dict[str, float]] = {}
+    for name, run in runs.items():
+        for queue, jobs in grouped(run.runner.jobs, lambda job: job.queue).items():
+            if (wait := percentile(waits_of(jobs), 95)) is not None:
+                waits.setdefault(queue, {})[name] = wait
+    shown = sorted(waits, key=lambda queue: -max(waits[queue].values()))[:_MOST_QUEUES]
+    scale = (_WIDTH - _LABELS - _VALUES) / max([1, *(wait for queue in shown for wait in waits[queue].values())])
+    parts = []
+    for row, queue in enumerate(shown):
+        top, label = _TOP + row * 30, queue if len(queue) < 25 else "…" + queue[-23:]
+        parts.append(f'<text x="{_LABELS - 8}" y="{top + 6 * len(runs) + 3}" class="up">{escape(label)}</text>')
+        for index, name in enumerate(runs):
+            if (wait := waits[queue].get(name)) is not None:
+                y, width = top + 12 * index, round(1 + wait * scale, 1)
+                parts.append(f'<rect class="{name}" x="{_LABELS}" y="{y}" width="{width}" height="10"/>')
+                parts.append(f'<text x="{_LABELS + width + 6}" y="{y + 9}">{seconds(wait)}</text>')
+    return _framed("Wait by queue", "p95, longest first", runs, parts)
 
 
 def _time_ticks(start: int, end: int) -> Ticks:
@@ -106,7 +129,11 @@ def _figure(title: str, unit: str, lines: Mapping[str, Sequence[float]], across:
     for name, values in lines.items():
         path = "L".join(f"{x(point / (len(values) - 1))} {y(value)}" for point, value in enumerate(values))
         parts.append(f'<path class="area {name}" d="M{path}V{y(0)}H{x(0)}Z"/><path class="line {name}" d="M{path}"/>')
-    legend = "".join(f'<i class="key {name}">{name}</i>' for name in lines if len(lines) > 1)
+    return _framed(title, unit, lines, parts)
+
+
+def _framed(title: str, unit: str, runs: Collection[str], parts: list[str]) -> str:
+    legend = "".join(f'<i class="key {name}">{name}</i>' for name in runs if len(runs) > 1)
     return (
         f"<figure><figcaption><b>{escape(title)}</b> <span>{unit}</span>{legend}</figcaption>"
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}: {unit}">{"".join(parts)}</svg>'

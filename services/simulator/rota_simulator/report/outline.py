@@ -43,10 +43,7 @@ def of_simulation(name: str, result: dict[str, Any]) -> Outline:
         [queue, each["jobs"], *(seconds(each[wait]) for wait in waits), each["preemptions"]]
         for queue, each in result["queues"].items()
     ]
-    skipped = [
-        f"{each['count']:,} because {each['reason']}; the first is {each['examples'][0]}"
-        for each in result["skippedBecause"]
-    ]
+    skipped = [skipped_rows(each) for each in result["skippedBecause"]]
     return Outline(
         f"Simulation of {name}",
         f"{result['jobs']:,} jobs on {result['nodes']:,} nodes with {amounts(result['capacity'])} in all.",
@@ -64,10 +61,16 @@ def of_simulation(name: str, result: dict[str, Any]) -> Outline:
     )
 
 
+def skipped_rows(because: dict[str, Any]) -> str:
+    line, _, detail = because["examples"][0].partition(": ")
+    rows = line if because["count"] == 1 else f"{line} and {because['count'] - 1:,} more"
+    return f"{rows}: {because['reason']}" + (f" ({detail})" if detail else "")
+
+
 def of_whatif(result: dict[str, Any]) -> Outline:
     old, new, changed = result["old"], result["new"], result["changed"]
     verdict = (
-        f"Of {result['jobs']:,} jobs, {result['longer']:,} wait longer and {result['shorter']:,} wait less."
+        "Of {jobs:,} jobs, the wait is longer for {longer:,} and shorter for {shorter:,}.".format_map(result)
         if changed
         else f"No difference for any of the {result['jobs']:,} jobs."
     )
@@ -116,7 +119,7 @@ def _groups(kind: str, groups: dict[str, dict[str, Any]]) -> Table:
         for name, each in groups.items()
         if name in moved
     ]
-    return Table(_first(f"By {kind.lower()}", len(groups)), [kind, "Jobs", "Longer", "Less", *_COMPARED], rows)
+    return Table(_first(f"By {kind.lower()}", len(groups)), [kind, "Jobs", "Longer", "Shorter", *_COMPARED], rows)
 
 
 def _first(title: str, count: int) -> str:

@@ -129,7 +129,7 @@ def _pod(table: _Table, fields: dict[str, str], line: int, size: Resource) -> Ro
         runtime = deleted - nanoseconds(table.amount(fields, began, line), began)
         if runtime < 0:
             raise CannotRun("it ends before it starts")
-    row = Row(fields.get("name", f"pod-{line}"), line, created, runtime, [(1, size)], {"qos": "default"})
+    row = Row(fields.get("name", f"pod-{line}"), line, created, runtime, size, {"qos": "default"})
     row.labels |= {label: fields[label].removeprefix("root.") for label in _LABELS if label in fields}
     row.priority = int(number(fields.get("priority", "0"), "priority", f"{table.name}:{line}"))
     if "gpu_spec" in fields:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from rota_schemas.requests import NodeRequest, RegisterResourceManagerRequest, R
 from rota_schemas.tags import NODE_PARTITION
 from rota_simulator.files import read_text
 from rota_simulator.traces import pods, swf
-from rota_simulator.traces.trace import MAX_CHARACTERS, Row, Trace
+from rota_simulator.traces.trace import MAX_CHARACTERS, Cluster, Row, Trace
 from rota_simulator.virtual import RM_ID
 from rota_simulator.workload.model import PATIENCE_MS, Job, Submission, Task, Workload
 from rota_simulator.workload.outgoing import MAX_ENTRIES
@@ -45,22 +45,12 @@ _UNFINISHED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Cluster:
-    """What the user says of the cluster to run a trace on."""
-
-    nodes: Path | None = None
-    node_count: int | None = None
-    cores_per_node: int | None = None
-    share_gpus: bool = False
-
-
 def read_trace(path: Path, cluster: Cluster) -> Trace:
     text = read_text(path, MAX_CHARACTERS)
     if cluster.nodes is None and not pods.header_line(text):
-        return swf.read(text, str(path), cluster.node_count, cluster.cores_per_node)
+        return swf.read(text, str(path), cluster)
     trace = pods.read(text, str(path), share_gpus=cluster.share_gpus)
-    if cluster.nodes is None or cluster.cores_per_node:
+    if cluster.nodes is None or cluster.cores_per_node or cluster.pool:
         raise RotaError(f"{path}: a CSV of pods takes its nodes and their sizes from --nodes FILE")
     listed = read_text(cluster.nodes, MAX_CHARACTERS)
     trace.nodes = pods.read_nodes(listed, str(cluster.nodes), cluster.node_count, share_gpus=cluster.share_gpus)
@@ -102,10 +92,10 @@ class TraceRun:
             return any(fits(size, kind) for kind in kinds)
 
         for row in self._trace.rows:
-            if not all(fits_a_node(amounts_of(size)) for _, size in row.members):
-                self._trace.skip(row.line, "it is larger than every node", f"it needs {amounts(row.members[0][1])}")
-            elif not fits(amounts_of(_total(row)), whole):
+            if not fits(amounts_of(_total(row)), whole):
                 self._trace.skip(row.line, "it is larger than the cluster", f"it needs {amounts(_total(row))}")
+            elif not fits_a_node(amounts_of(row.size)):
+                self._trace.skip(row.line, "it is larger than every node", f"it needs {amounts(row.size)}")
             else:
                 yield row
 
@@ -127,22 +117,19 @@ class TraceRun:
             Allocation,
             allocationKey="",
             partitionName=self._partition,
+            resourcePerAlloc=row.size,
             priority=row.priority,
             constraints=row.constraints,
             preemptionPolicy=_PREEMPTIBLE,
         )
         if not self._trace.gangs:
-            submission.tasks.append(Task(name, ask(resourcePerAlloc=row.members[0][1]), arrival, row.runtime))
+            submission.tasks.append(Task(name, ask(), arrival, row.runtime))
             return submission
         request.placeholderAsk, request.executionTimeoutMilliSeconds = _total(row), PATIENCE_MS
         submission.formed_at = arrival
         for placeholder, prefix, runtime in ((True, "ph-", None), (False, "", row.runtime)):
-            before = len(submission.tasks)
-            for group, (count, size) in zip(("nodes", "rest"), row.members, strict=False):
-                each = ask(resourcePerAlloc=size, taskGroupName=group, placeholder=placeholder)
-                for _ in range(count):
-                    key = f"{name}-{prefix}{len(submission.tasks) - before + 1}"
-                    submission.tasks.append(Task(key, each, arrival, runtime))
+            each = ask(taskGroupName="members", placeholder=placeholder)
+            submission.tasks += [Task(f"{name}-{prefix}{n + 1}", each, arrival, runtime) for n in range(row.members)]
         return submission
 
     def result(self) -> dict[str, Any]:
@@ -199,4 +186,4 @@ def _sooner(delay: int, rate: float) -> int:
 
 
 def _total(row: Row) -> dict[str, int]:
-    return total_of({name: amount * count for name, amount in size.items()} for count, size in row.members)
+    return {name: amount * row.members for name, amount in row.size.items()}

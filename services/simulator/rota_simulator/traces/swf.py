@@ -9,18 +9,22 @@ from math import ceil
 from rota_model.config.units import SECOND
 from rota_schemas.errors import RotaError
 from rota_schemas.records import NodeInfo
-from rota_simulator.traces.trace import MAX_NODES, CannotRun, Row, Trace, nanoseconds, number
+from rota_simulator.traces.trace import MAX_NODES, CannotRun, Cluster, Row, Trace, nanoseconds, number
 
 _FIELDS = 18
 _COLUMNS = {1: "job number", 2: "submit time", 4: "run time", 5: "processors", 8: "requested processors", 11: "status"}
 _LABELS = {12: "user", 13: "group", 15: "queue", 16: "partition"}
 _PARTIAL_RUNS = (2, 3, 4)
 _HEADER = re.compile(r"\b(MaxProcs|MaxNodes|UnixStartTime)\W{1,9}(\d{1,10})\b", re.IGNORECASE)
-_MOST_NODES = 256
-"""By default. A gang has a member for each node, so this bounds the work for each job."""
+_MOST_MEMBERS = 200_000
+"""With more in all, a member for each processor would take minutes, and the cluster is pooled by default."""
+_MOST_CORES = 10**12
+_ONE_CORE = {"vcore": 1000}
+_SPREAD = "A job is a gang with a member for each processor. Memory is not modelled."
+_POOLED = "The processors are one pool, and a job is a gang of one member; see --pool. Memory is not modelled."
 
 
-def read(text: str, name: str, node_count: int | None, cores_per_node: int | None) -> Trace:
+def read(text: str, name: str, cluster: Cluster) -> Trace:
     trace, header, jobs = Trace(gangs=True, queue="root.default"), dict[str, int](), list[tuple[Row, int]]()
     for line, cells in _rows(text, header):
         try:
@@ -37,29 +41,28 @@ def read(text: str, name: str, node_count: int | None, cores_per_node: int | Non
     processors = header.get("maxprocs") or header.get("maxnodes")
     if not processors:
         processors = max((size for _, size in jobs), default=1)
-        if not node_count:
+        if not cluster.node_count:
             trace.notes.append("The header gives no MaxProcs, so the cluster is the size of the largest job.")
-    cores = cores_per_node or _cores_per_node(processors, header.get("maxnodes") or processors, bool(node_count))
-    count = node_count or ceil(processors / cores)
-    if count > MAX_NODES:
-        raise RotaError(f"{name}: that makes {count:,} nodes, and the limit is {MAX_NODES:,}; raise --cores-per-node")
+    cores = cluster.cores_per_node or max(1, processors // (header.get("maxnodes") or processors))
+    count = cluster.node_count or ceil(processors / cores)
+    members = sum(size for _, size in jobs)
+    pooled = cluster.pool if cluster.pool is not None else members > _MOST_MEMBERS or count > MAX_NODES
+    if pooled:
+        count, cores = 1, count * cores
+    if count > MAX_NODES or cores > _MOST_CORES:
+        raise RotaError(f"{name}: the limits are {MAX_NODES:,} nodes and {_MOST_CORES:,} cores in one; use fewer")
+    if members > 50 * _MOST_MEMBERS and not pooled:
+        raise RotaError(f"{name}: its gangs would have {members:,} members, too many to simulate; leave out --no-pool")
     capacity = {"vcore": cores * 1000}
     trace.nodes = [
         NodeInfo(nodeID=f"node-{index + 1:0{len(str(count))}}", action="CREATE", schedulableResource=capacity)
         for index in range(count)
     ]
     for row, size in jobs:
-        whole, rest = divmod(size, cores)
-        row.members = [(n, each) for n, each in ((whole, capacity), (1, {"vcore": rest * 1000})) if n and each["vcore"]]
+        row.members, row.size = (1, {"vcore": size * 1000}) if pooled else (size, _ONE_CORE)
         trace.rows.append(row)
-    trace.notes.append("A job is a gang with a member for each node that it needs. Memory is not modelled.")
+    trace.notes.append(_POOLED if pooled else _SPREAD)
     return trace
-
-
-def _cores_per_node(processors: int, nodes: int, counted: bool) -> int:
-    """The header's, unless that makes too many nodes; a size that divides the machine evenly if one is near."""
-    least = max(processors // nodes, 1 if counted else ceil(processors / _MOST_NODES))
-    return next((cores for cores in range(least, min(2 * least, least + 1000)) if processors % cores == 0), least)
 
 
 def _rows(text: str, header: dict[str, int]) -> Iterator[tuple[int, list[str]]]:
@@ -111,7 +114,7 @@ def _job(cells: list[str], line: int, place: str) -> tuple[Row, int]:
         raise CannotRun("its number of processors is unknown")
     labels = {label: _label(label, cells[field - 1]) for field, label in _LABELS.items()}
     times = [nanoseconds(values[column], column) for column in ("submit time", "run time")]
-    return Row(f"job-{int(values['job number'])}", line, times[0], times[1], [], labels), ceil(size)
+    return Row(f"job-{int(values['job number'])}", line, times[0], times[1], {}, labels), ceil(size)
 
 
 def _label(kind: str, cell: str) -> str:

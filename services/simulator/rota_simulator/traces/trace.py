@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 
 from rota_model.config.units import DAY, SECOND
 from rota_model.state.resources import Resource
@@ -26,6 +27,17 @@ class CannotRun(Exception):
         self.reason, self.detail = reason, detail
 
 
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """What the user says of the cluster to run a trace on."""
+
+    nodes: Path | None = None
+    node_count: int | None = None
+    cores_per_node: int | None = None
+    pool: bool | None = None
+    share_gpus: bool = False
+
+
 @dataclass(slots=True)
 class Row:
     """A job: one task, or a gang."""
@@ -35,10 +47,11 @@ class Row:
     submitted: int
     """In nanoseconds from the trace's own zero, as `runtime` is."""
     runtime: int
-    members: list[tuple[int, Resource]]
-    """How many there are of each size."""
+    size: Resource
+    """Of each member."""
     labels: dict[str, str]
     """Its user and group, and whatever else a queue may be named after."""
+    members: int = 1
     priority: int = 0
     constraints: Constraints | None = None
 

@@ -19,7 +19,7 @@ _ALWAYS = (
 )
 _GUESSES = {
     "unstarted": "Tasks that never started ({:,}) run for the median time of their application, else queue, else all.",
-    "unfinished": "Tasks that never finished ({:,}) run on for as long again, and at least for their peers' median time.",
+    "unfinished": "Tasks that never finished ({:,}) run for as long again, or their peers' median time if longer.",
     "endless": "Nothing in the period has finished, so its tasks ({:,}) never end.",
     "held": "Tasks that their shim never stopped holding ({:,}) are left out.",
 }

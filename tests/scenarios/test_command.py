@@ -1,0 +1,59 @@
+"""`rota scenario`: it fails when it should, says where, and runs the examples of docs/scenarios.md."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.histories import config, run
+
+SCENARIO = f"""\
+config: {config()}
+steps:
+  - node: {{id: 010, resources: {{vcore: 2}}}}
+  - app: {{id: no, queue: root.a}}
+  - ask: {{app: no, key: k, count: 3, resources: {{vcore: 1}}}}
+  - wait: 1s
+  - expect:
+      apps:
+        no: {{allocated: 2, nodes: {{010: 2}}}}
+"""
+
+
+@pytest.fixture
+def play(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def printed(text, *options, status=0):
+        (tmp_path / "s.yaml").write_bytes(text.encode())
+        return run("scenario", "s.yaml", *options, status=status)
+
+    return printed
+
+
+@pytest.mark.parametrize("text", [SCENARIO, "\ufeff" + SCENARIO.replace("\n", "\r\n\r\n")])
+def test_names_are_as_written_however_the_file_is_saved(play, text):
+    assert play(text).endswith("1 passed, 0 failed\n")
+    assert json.loads(play(text, "--observe"))["apps"]["no"]["nodes"] == {"010": 2}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("allocated: 2", "allocated: 3", "s.yaml:9: apps.no.allocated: expected 3, found 2"),
+        ("root.a}", "root.z}", "it was rejected"),
+        ("count:", "cuont:", "s.yaml:5: unknown key 'cuont'; did you mean count?"),
+        ("wait: 1s", "wait: 1", "s.yaml:6: wait: '1' is not a duration"),
+        ("wait: 1s", "confirm: {}", "s.yaml:6: there is no such release to confirm"),
+        ("name: b", "name: b.c", "s.yaml:1: "),
+    ],
+)
+def test_a_failure_names_its_line(play, old, new, says):
+    assert says in play(SCENARIO.replace(old, new), status=1)
+
+
+def test_the_documented_examples_pass(play):
+    page = (Path(__file__).parents[2] / "docs/scenarios.md").read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    assert [play(example).splitlines()[-1] for example in examples] == ["1 passed, 0 failed"] * 2

@@ -1,0 +1,59 @@
+"""`rota demo`: what it tells is in its log, and what it suggests works."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from rota_events.log import LogAddress
+from rota_schemas.errors import RotaError
+from tests.support.histories import events_of, run, run_json, write
+from tests.support.kafka import fresh_address
+from tests.support.processes import Service, flags, free_port, http_get, rota, wait_until
+
+
+def test_the_demo_tells_its_story_and_each_suggestion_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    told = rota("demo").stdout
+    for topic in ("gang", "preemption", "stale reservation", "failed bind", "predicate failure"):
+        assert re.search(rf"\d\d:\d\d:\d\d  {topic}  ", told)
+    assert "root.ml.training is at its max of 32 nvidia.com/gpu" in told
+    assert "the views are identical" in told and "the events are identical" in told
+    suggested = [shlex.split(line, comments=True)[1:] for line in told.partition("Try next:\n")[2].splitlines()]
+    answers = {words[0]: run(*words) for words in suggested if words[0] != "demo"}
+    assert "assemble-b-1" in answers["reservations"] and "selector" in answers["why"]
+    assert "reserved" in answers["usage"] and "shorter for 0" not in answers["whatif"]
+    hello = run_json("events", "--data", "rota-demo", "--type", "AllocationAdded", "--app", "hello")
+    assert [event["placeholder"] for event in hello] == [True] * 3 + [False] * 3
+
+
+def test_served_it_replaces_an_earlier_demo_stays_lively_and_is_not_replaced_while_it_runs(tmp_path):
+    address, port = LogAddress(tmp_path), free_port()
+    events = events_of(tmp_path, "- wait: 1s")
+    events[0].logID = "demo-earlier"
+    write(address, events)
+
+    def seq():
+        status, text = http_get(port, "/rota/v1/reservations")
+        return json.loads(text)["seq"] if status == 200 else 0
+
+    with Service("demo", "--serve", "--port", port, address=address) as demo:
+        demo.wait_for(f"Serving http://127.0.0.1:{port}/", timeout=150)
+        first = wait_until(seq)
+        wait_until(lambda: seq() > first)
+        with pytest.raises(RotaError, match="a core runs on it"):
+            run("demo", *flags(address))
+        assert demo.stop() == 0
+
+
+def test_it_leaves_any_other_log_alone(tmp_path):
+    where = flags(write(LogAddress(tmp_path), events_of(tmp_path, "- wait: 1s")))
+    before = run("events", *where)
+    with pytest.raises(RotaError, match="there is a log already"):
+        run("demo", *where)
+    assert run("events", *where) == before
+
+
+def test_on_kafka(tmp_path, kafka):
+    assert "the views are identical" in rota("demo", address=fresh_address(tmp_path, kafka)).stdout

@@ -1,0 +1,229 @@
+"""`rota simulate` on small traces worked out by hand, and on real ones against sums taken from the files."""
+
+import csv
+import gzip
+from html.parser import HTMLParser
+
+import pytest
+from pytest import approx
+
+from rota_schemas.errors import RotaError
+from tests.support.histories import config, run, run_json, swf
+from tests.support.shared import shared
+
+JOBS = swf((0, 3600, 3), (600, 1800, 4), (1200, 600, 1))
+PODS = """\
+name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,pod_phase,creation_time,deletion_time,scheduled_time
+a,2000,1024,1,500,,LS,Running,0,3700,100
+b,1000,2048,1,500,T4|V100,BE,Running,600,2400,600
+c,500,512,0,0,,BE,Succeeded,900,1500,900
+"""
+NODES = "sn,cpu_milli,memory_mib,gpu,model\ncpu,4000,8192,0,\ngpu,4000,8192,1,T4\n"
+
+
+@pytest.fixture
+def simulate(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def result(trace, *options, nodes=None, queues=None, name="trace.txt"):
+        (tmp_path / name).write_bytes(trace if isinstance(trace, bytes) else trace.encode())
+        for flag, text in (("--nodes", nodes), ("--config", queues and config(queues))):
+            if text:
+                (tmp_path / flag[2:]).write_bytes(text.encode())
+                options += (flag, flag[2:])
+        return run_json("simulate", name, *options)[0]
+
+    return result
+
+
+def reasons(result):
+    assert result["completed"] + result["skipped"] == result["jobs"]
+    return {each["reason"]: each["examples"] for each in result["skippedBecause"]}
+
+
+def test_gangs_start_whole_and_in_order(simulate):
+    result = simulate(JOBS)
+    assert (result["jobs"], result["completed"], result["skipped"], result["makespanSeconds"]) == (3, 3, 0, 6000)
+    assert (result["all"]["waitP50"], result["all"]["waitMax"]) == (3600 - 600, 5400 - 1200)
+    assert result["utilisation"] == approx({"vcore": (3 * 3600 + 4 * 1800 + 600) / (4 * 6000)})
+
+
+@pytest.mark.parametrize(
+    ("options", "makespan", "longest_wait"),
+    [
+        (["--pool"], 5400, 3000),
+        (["--node-count", 8], 3600, 0),
+        (["--node-count", 2, "--cores-per-node", 4], 3600, 0),
+        (["--rate", 2], 6000, 4800),
+        (["--rate", "inf"], 6000, 5400),
+    ],
+)
+def test_the_cluster_and_the_arrival_rate_can_be_changed(simulate, options, makespan, longest_wait):
+    result = simulate(JOBS, *options)
+    assert (result["makespanSeconds"], result["all"]["waitMax"]) == (makespan, longest_wait)
+
+
+def test_each_row_that_cannot_run_is_counted_and_explained(simulate):
+    trace = swf((0, 60, 1), (0, -1, 1), (0, 60, -1), (0, 60, 5), (0, "soon", 1), (0, 0, 2), (0, 10**17, 1))
+    result = simulate(trace + "8 0 0 60\n")
+    assert result["completed"] == 2
+    assert reasons(result) == {
+        "its run time is unknown": ["line 3"],
+        "its number of processors is unknown": ["line 4"],
+        "it is larger than the cluster": ["line 5: it needs 5 vcore"],
+        "a value is not a number": ["line 6: run time is 'soon'"],
+        "a time is over 100 years": [f"line 8: run time is {10**17}"],
+        "the row has fewer than 18 fields": ["line 9: it has 4"],
+    }
+
+
+def test_what_the_configuration_rules_out_is_explained_and_blocks_nothing(simulate):
+    limited = "{name: only, resources: {max: {vcore: 3}}, limits: [{users: [user2], maxresources: {vcore: 1}}]}"
+    result = simulate(swf((0, 60, 4), (1, 60, 2, 2), (2, 60, 3)), queues=limited)
+    found = reasons(result)
+    assert (result["completed"], result["queues"]["root.only"]["waitMax"]) == (1, 0)
+    assert "more than the max of root.only" in found["the scheduler rejected it"][0]
+    assert found["it could not start"][0].startswith("line 3: even alone")
+
+
+def test_gangs_that_block_each_other_all_run_in_the_end(simulate):
+    result = simulate(swf((0, 100, 4, 1), (10, 100, 3, 2), (20, 100, 3, 3)), "--queue", "root.{user}")
+    assert [queue["waitMax"] for queue in result["queues"].values()] == [0, 90, 180]
+    assert "gave way (1)" in result["notes"][-1]
+
+
+def test_a_preempted_job_starts_again(simulate):
+    queues = "{name: user1}, {name: user2, resources: {guaranteed: {vcore: 4}}}"
+    result = simulate(swf((0, 1000, 4, 1), (100, 200, 4, 2)), "--pool", "--queue", "root.{user}", queues=queues)
+    assert (result["completed"], result["preemptions"], result["makespanSeconds"]) == (2, 1, 130 + 200 + 1000)
+
+
+def test_pods_get_whole_gpus_unless_they_are_shared(simulate):
+    whole, shares = simulate(PODS, nodes=NODES), simulate(PODS, "--share-gpus", nodes=NODES)
+    assert (whole["makespanSeconds"], whole["queues"]["root.be"]["waitMax"]) == (3600 + 1800, 3000)
+    assert (shares["makespanSeconds"], shares["all"]["waitMax"]) == (3600, 0)
+
+
+def test_pods_that_cannot_run(simulate):
+    more = "d,1,1,0,0,,BE,Pending,0,9,\ne,5000,1,0,0,,BE,Failed,0,9,0\nf,1,1,1,1000,A100,BE,Failed,0,9,0\n"
+    found = reasons(simulate(PODS + more + "g,-1,1,0,0,,BE,Failed,0,9,0\nh,1,1,0,0,,BE,Failed,5,4,5\n", nodes=NODES))
+    assert found.pop("it was never placed")[0].startswith("line 7: ")
+    assert {reason: lines[0][:6] for reason, lines in found.items()} == {
+        "it was never scheduled, so its run time is unknown": "line 5",
+        "it is larger than every node": "line 6",
+        "a value is negative": "line 8",
+        "it ends before it starts": "line 9",
+    }
+
+
+def test_pods_without_times_all_run_for_an_hour(simulate):
+    result = simulate("name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,1,1,1,1000\na,1,1,1,1000\n", nodes=NODES)
+    assert (result["completed"], result["makespanSeconds"]) == (2, 7200)
+
+
+AS_SAVED = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "bom": lambda text: "\ufeff" + text,
+    "blank rows": lambda text: text.replace("\n", "\n\n ,,,\n"),
+    "title": lambda text: "Cluster export, March 2021\n\n" + text,
+    "no last line end": str.rstrip,
+}
+
+
+@pytest.mark.parametrize("saved", AS_SAVED)
+def test_a_file_as_people_save_it_gives_the_same_result(simulate, saved):
+    change = AS_SAVED[saved]
+    assert simulate(change(JOBS)) == simulate(JOBS)
+    assert simulate(change(PODS), nodes=change(NODES)) == simulate(PODS, nodes=NODES)
+
+
+@pytest.mark.parametrize("mark", ["\t", ";", ",", ", "])
+def test_other_separators_give_the_same_result(simulate, mark):
+    header, _, rows = JOBS.partition("\n")
+    assert simulate(f"{header}\n{rows.replace(' ', mark)}") == simulate(JOBS)
+    assert simulate(PODS.replace(",", mark), nodes=NODES.replace(",", mark)) == simulate(PODS, nodes=NODES)
+
+
+@pytest.mark.parametrize("spelling", ["2000.0", '"2,000"', "2E+03", "2 000", '"2,000.00"'])
+def test_a_number_as_a_spreadsheet_writes_it(simulate, spelling):
+    assert simulate(PODS.replace("a,2000", f"a,{spelling}"), nodes=NODES) == simulate(PODS, nodes=NODES)
+
+
+def test_gzip(simulate):
+    assert simulate(gzip.compress(JOBS.encode()), name="trace.swf.gz") == simulate(JOBS)
+
+
+@pytest.mark.parametrize(
+    ("trace", "nodes", "says"),
+    [
+        ("", None, "it holds no jobs"),
+        (PODS, None, "--nodes FILE"),
+        (JOBS, NODES, "found no header"),
+        (PODS.replace("deletion_time", "end_time"), NODES, ":1: the header lacks deletion_time"),
+        (PODS.replace("a,2000", "a,2.000"), NODES, ":2: cpu_milli is 2.000, which could be 2000 or about 2"),
+        (PODS.replace("a,2000", '"a,2000'), NODES, ":2: not CSV"),
+        (PODS, NODES.replace("gpu,4000", "gpu,many"), "nodes:3: cpu_milli is 'many'"),
+        (JOBS.encode("utf-16"), None, "save it as UTF-8"),
+        (swf((0, -1, 1)), None, "no job could run: line 2: its run time is unknown"),
+    ],
+)
+def test_a_file_that_cannot_be_used_gets_a_message(simulate, trace, nodes, says):
+    with pytest.raises(RotaError, match=says):
+        simulate(trace, nodes=nodes)
+
+
+def test_its_log_is_an_ordinary_one_and_is_never_overwritten(simulate):
+    simulate(JOBS, "--data", "log")
+    (row,) = run_json("usage", "--data", "log")
+    assert row["resourceHours"] == approx({"vcore": 3 + 2 + 1 / 6})
+    (verdict,) = run_json("verify", "--data", "log")
+    assert verdict["ok"] and verdict["turns_decided_again"] == verdict["turns"]
+    assert "root.default" in run("why", "job-2", "--data", "log", "--at", "2020-01-01T00:30")
+    with pytest.raises(RotaError, match="there is a log already"):
+        simulate(JOBS, "--data", "log")
+
+
+def test_the_report_is_self_contained_and_names_stay_text(simulate, tmp_path):
+    simulate(PODS + "d,<script>x</script>\n", "--report", "r.html", nodes=NODES, name="<img src=x>.csv")
+    parser, tags, texts = HTMLParser(), [], []
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
+    parser.feed((tmp_path / "r.html").read_text())
+    assert "Simulation of <img src=x>.csv" in texts and any("<script>x" in text for text in texts)
+    assert not [tag for tag, fields in tags if tag in ("script", "img") or {"src", "href"} & dict(fields).keys()]
+    assert [tag for tag, _ in tags].count("svg") == 3 * 2 + 2
+
+
+def total_usage(directory):
+    (row,) = run_json("usage", "--data", directory, "--by", "partition")
+    return row["resourceHours"]
+
+
+@pytest.mark.parametrize("model", ["--pool", pytest.param("--no-pool", marks=pytest.mark.long)])
+def test_the_hpc2n_log(tmp_path, model):
+    trace = shared("traces/swf/hpc2n.swf")
+    rows = [line.split() for line in trace.read_text().splitlines() if not line.startswith(";")]
+    known = [row for row in rows if row[3] != "-1"]
+    (result,) = run_json("simulate", trace, model, "--data", tmp_path)
+    assert (result["jobs"], result["completed"], result["skipped"]) == (len(rows), len(known), len(rows) - len(known))
+    assert total_usage(tmp_path) == {"vcore": sum(int(row[3]) * int(row[4]) for row in known) / 3600}
+    (again,) = run_json("whatif", "--data", tmp_path)
+    assert (again["changed"], again["fidelity"]["exact"]) == ([], len(known))
+
+
+def test_the_alibaba_trace(tmp_path):
+    trace = shared("traces/alibaba-gpu-2023/openb_pod_list_default.csv")
+    rows = list(csv.DictReader(trace.read_text().splitlines()))
+    ran = [(int(row["deletion_time"]) - int(row["scheduled_time"]), row) for row in rows if row["scheduled_time"]]
+    (result,) = run_json(
+        "simulate", trace, "--nodes", trace.with_name("openb_node_list_all_node.csv"), "--data", tmp_path
+    )
+    assert (result["jobs"], result["completed"], result["skipped"]) == (len(rows), len(ran), len(rows) - len(ran))
+    assert total_usage(tmp_path) == {
+        name: sum(seconds * int(row[column]) for seconds, row in ran) / (unit * 3600)
+        for name, column, unit in (
+            ("vcore", "cpu_milli", 1000),
+            ("memory", "memory_mib", 1024),
+            ("nvidia.com/gpu", "num_gpu", 1),
+        )
+    }

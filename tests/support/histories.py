@@ -1,0 +1,55 @@
+"""Logs with a known past, made from scenario steps or traces, and commands run in the test's own process."""
+
+import asyncio
+import json
+from datetime import UTC, datetime
+
+from typer.testing import CliRunner
+
+from rota.main import app
+from rota_simulator.scenario import Player, read_scenario
+
+START = int(datetime(2021, 3, 27, tzinfo=UTC).timestamp()) * 10**9
+"""Midnight on the day before Europe's clocks went forward."""
+
+
+def config(queues="{name: a}, {name: b}"):
+    return f"{{partitions: [{{name: default, queues: [{{name: root, submitacl: '*', queues: [{queues}]}}]}}]}}"
+
+
+def events_of(directory, steps, queues="{name: a}, {name: b}"):
+    """Each step but a wait takes a microsecond."""
+    path = directory / "scenario.yaml"
+    path.write_text(f"config: {config(queues)}\nsteps:\n{steps}")
+    player = Player(read_scenario(path), START)
+    player.check()
+    return player.events
+
+
+def swf(*jobs, header="; MaxProcs: 4\n"):
+    """Each job is (submit time, run time, processors) and perhaps a user."""
+    rows = [
+        f"{number} {submit} 0 {runtime} {size} -1 -1 {size} -1 -1 1 {user[0] if user else 1} 1 -1 -1 -1 -1 -1\n"
+        for number, (submit, runtime, size, *user) in enumerate(jobs, 1)
+    ]
+    return header + "".join(rows)
+
+
+def write(address, events):
+    async def commit():
+        async with address.open() as journal, journal.writer() as writer:
+            await writer.commit(events)
+
+    asyncio.run(commit())
+    return address
+
+
+def run(*arguments, status=0):
+    """What it printed. A RotaError is raised."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, env={"COLUMNS": "200"})
+    assert done.exit_code == status, done.output
+    return done.output if status else done.stdout
+
+
+def run_json(*arguments):
+    return [json.loads(line) for line in run(*arguments, "--json").splitlines()]
