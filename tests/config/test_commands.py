@@ -1,5 +1,7 @@
 """`rota config check` and `rota config apply`."""
 
+from pathlib import Path
+
 import pytest
 
 from rota_events.log import LogAddress
@@ -67,3 +69,9 @@ def test_apply_waits_until_it_is_in_force_and_an_invalid_file_changes_nothing(tm
             "root.a",
             "root.b",
         ]
+
+
+def test_the_documented_example_is_valid_with_no_warning(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    (tmp_path / "q").write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    assert run("config", "check", "--strict", tmp_path / "q").endswith("has 3 queues\n")

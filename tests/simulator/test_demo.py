@@ -24,7 +24,7 @@ def test_the_demo_tells_its_story_and_each_suggestion_runs(tmp_path, monkeypatch
     answers = {words[0]: run(*words) for words in suggested if words[0] != "demo"}
     assert "assemble-b-1" in answers["reservations"] and "selector" in answers["why"]
     assert "reserved" in answers["usage"] and "shorter for 0" not in answers["whatif"]
-    hello = run_json("events", "--data", "rota-demo", "--type", "AllocationAdded", "--app", "hello")
+    hello = run_json("events", "--data", "rota-demo", "--type", "AllocationAdded", "--application", "hello")
     assert [event["placeholder"] for event in hello] == [True] * 3 + [False] * 3
 
 

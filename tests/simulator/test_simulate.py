@@ -202,7 +202,7 @@ def total_usage(directory):
 @pytest.mark.parametrize("model", ["--pool", pytest.param("--no-pool", marks=pytest.mark.long)])
 def test_the_hpc2n_log(tmp_path, model):
     trace = shared("traces/swf/hpc2n.swf")
-    rows = [line.split() for line in trace.read_text().splitlines() if not line.startswith(";")]
+    rows = [line.split() for line in trace.read_text().splitlines() if line.strip()[:1].isdigit()]
     known = [row for row in rows if row[3] != "-1"]
     (result,) = run_json("simulate", trace, model, "--data", tmp_path)
     assert (result["jobs"], result["completed"], result["skipped"]) == (len(rows), len(known), len(rows) - len(known))

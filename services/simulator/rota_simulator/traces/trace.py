@@ -78,7 +78,7 @@ def number(cell: str, column: str, place: str, *, point_is_decimal: bool = False
     if cell.isdecimal() and len(cell) < 19:
         return int(cell)
     text = cell.replace("\u2212", "-")
-    if (found := _GROUPED.fullmatch(text)) and (found["rest"] or " ")[0] != found["mark"]:
+    if (found := _GROUPED.fullmatch(text)) and not (found["rest"] or "").startswith(found["mark"]):
         mark = found["mark"]
         if mark not in ".," or text.count(mark) > 1 or found["rest"]:
             text = text.replace(mark, "")
