@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from rota_events.projector.view import View
@@ -29,20 +30,21 @@ class Audit:
     """Adding up a large cluster again takes a second, so a result is reused for a hundred times what it cost."""
 
     def __init__(self) -> None:
-        self._of: tuple[int, int] | None = None
+        self._of = (0, 0)
         self._until = 0.0
         self._found: list[Violation] = []
 
-    def of(self, state: State) -> list[Violation]:
-        began = time.monotonic()
-        if self._of is None or self._of[0] != id(state) or (self._of[1] != state.seq and began > self._until):
-            self._found, self._of = violations(state), (id(state), state.seq)
+    def of(self, view: View) -> list[Violation]:
+        state, began = view.state, time.monotonic()
+        if self._of[0] != id(state) or (self._of[1] != state.seq and (view.moment is not None or began > self._until)):
+            whole = replace(state, partitions={partition.name: partition for partition in view.partitions()})
+            self._found, self._of = violations(whole), (id(state), state.seq)
             self._until = began + min(100 * (time.monotonic() - began), _LONGEST_REUSE)
         return self._found
 
 
 def checks(view: View, audit: Audit) -> Iterator[Check]:
-    found = audit.of(view.state)
+    found = audit.of(view)
     partitions = view.partitions()
 
     def broken(*kinds: str) -> list[str]:

@@ -67,9 +67,10 @@ def _placed(event: e.AllocationAdded) -> str:
 
 
 def _released(event: e.AllocationRemoved) -> str:
+    reason = "" if event.forKey else event.reason  # a confirmation only echoes the core's own words
     return (
         f"{event.allocationKey} left {event.nodeID} after {duration(event.time - event.addedTime)}: "
-        f"{ENDINGS[event.cause]}{event.forKey and f' ({event.forKey})'}{_aside(': ', event.reason)}"
+        f"{ENDINGS[event.cause]}{event.forKey and f' ({event.forKey})'}{_aside(': ', reason)}"
     )
 
 

@@ -1,0 +1,67 @@
+"""Logs for the projector to read: played from scenario steps through the real scheduler, and served in this process."""
+
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+
+import httpx
+
+from rota_events.api.app import create_app
+from rota_events.api.context import Service
+from rota_events.projector.service import open_projector
+from rota_model.config.units import HOUR, SECOND
+from rota_simulator.scenario import Player, read_scenario
+
+START = (time.time_ns() - 3 * HOUR) // (60 * SECOND) * (60 * SECOND)
+"""Recent enough that what ends is still listed."""
+ONE_QUEUE = """
+config: {partitions: [{name: default, queues: [{name: root, submitacl: "*", queues: [{name: work}]}]}]}
+"""
+
+
+def played(text, start=START):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "scenario.yaml")
+        path.write_text(text)
+        player = Player(read_scenario(path), start)
+    player.check()
+    return player
+
+
+@cache
+def busy():
+    """The events of busy.yaml. At its end:
+
+    small (4 cores) runs worker and filler-8. large (8) runs hold-2, filler-6, train-1 (2) and a foreign pod, and is
+    reserved for wide-1 (5). train-2 (2) and picky wait. done has completed, and refused was rejected.
+    """
+    return played(Path(__file__).with_name("busy.yaml").read_text()).events
+
+
+def first(events, kind, **fields):
+    return next(event for event in events if type(event).__name__ == kind and fields.items() <= vars(event).items())
+
+
+async def write(address, events):
+    async with address.open() as journal, journal.writer() as writer:
+        await writer.commit(events)
+
+
+@cache
+def _app():
+    """Laying out its routes takes longer than most tests."""
+    return create_app(Service("unused"))
+
+
+@asynccontextmanager
+async def api(address):
+    """An HTTP client of a projector that has read the log to its end."""
+    async with open_projector(address) as projector:
+        await projector.catch_up()
+        app = _app()
+        app.state.service = Service(address.cluster, projector=projector)
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://rota") as client:
+            client.projector = projector
+            yield client
