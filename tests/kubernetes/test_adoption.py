@@ -1,6 +1,7 @@
 """The road in and the road back: shadow mode, going live among running pods, and a lost log."""
 
 import json
+import time
 from datetime import datetime
 
 from rota_schemas import events as e
@@ -21,6 +22,9 @@ def test_shadow_bills_the_pods_own_times_and_writes_nothing(site):
 
     site.add(node("n1", 8), of("ann", "before", 2))
     site.core()
+    wait_until(site.events)  # usage counts from the log's first event
+    born = site.events()[0].time / 1e9
+    wait_until(lambda: time.time() > born + 1)  # and a pod's times are in whole seconds
     with site.api.kube_scheduler():
         site.bound("before")
         site.shim("--shadow", names=()).wait_for("observing")
@@ -32,7 +36,7 @@ def test_shadow_bills_the_pods_own_times_and_writes_nothing(site):
     started = {
         name: seconds(site.condition(name)["lastTransitionTime"]) for name in ("before", "over-quota", "no-queue")
     }
-    ended = wait_until(lambda: (now := int(datetime.now().timestamp())) > max(started.values()) + 1 and now) - 1
+    ended = wait_until(lambda: (now := int(time.time())) > max(started.values()) + 1 and now) - 1
     for name in started:
         site.finish(name, at=datetime.fromtimestamp(ended).astimezone().isoformat())
     site.expect_use({"n1": (0, 0)})

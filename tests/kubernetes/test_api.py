@@ -8,6 +8,7 @@ import pytest
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
+from kubernetes.aio.config import incluster_config
 
 from rota_shims.kubernetes.api import Access, Api, ApiError
 from rota_shims.kubernetes.mirror import Mirror
@@ -88,6 +89,22 @@ async def test_being_told_to_wait_uses_up_no_try_and_a_refusal_is_final(tmp_path
         with pytest.raises(ApiError, match="status 503"):
             await api.insist("POST", "/things", {}, tries=1)
     assert len(queries) == 4
+
+
+async def test_in_a_pod_its_service_account_is_used(control_plane, tmp_path, monkeypatch):
+    config = yaml.safe_load(control_plane.account("rota", "shim").read_text())
+    (tmp_path / "token").write_text(config["users"][0]["user"]["token"])
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(control_plane.directory / "tls.crt"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", config["clusters"][0]["cluster"]["server"].rpartition(":")[2])
+    monkeypatch.setenv("KUBECONFIG", "")
+    async with Api.connect(Access()) as api:
+        review = await api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+        assert review["status"]["userInfo"]["username"] == "system:serviceaccount:rota:rota-shim"
+        for path in ("/api/v1/secrets", "/api/v1/namespaces/rota/configmaps"):
+            with pytest.raises(ApiError, match="forbidden"):
+                await api.list(path)
 
 
 @pytest.mark.parametrize("content", [None, "- just\n- a list\n", "clusters: ["])

@@ -152,7 +152,7 @@ def test_the_second_config_map_overrides_the_first_and_a_zipped_key_a_plain_one(
 
 def test_a_large_batch_is_split_into_requests_that_kafka_takes():
     asks = [Allocation(allocationKey=str(number), allocationTags={"wide": "€" * 20_000}) for number in range(40)]
-    requests = Batch(7, asks=asks).requests()
+    requests = Batch(7, asks=asks).requests("b")
     assert [ask for request in requests for ask in request.allocations] == asks
-    assert [request.requestID for request in requests] == ["", "", "", "7"]
+    assert [request.requestID for request in requests] == ["", "", "", "b7"]
     assert all(len(request_record(request).value) < 900_000 for request in requests)

@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 
 from rota_schemas import events as e
-from tests.kubernetes.manifests import foreign, member, node, pod, queues
+from tests.kubernetes.manifests import Y, foreign, member, node, pod, queues
 from tests.support.processes import free_port, http_get, wait_until
 
 QUICK = "--lease-seconds=4"
@@ -64,6 +64,26 @@ def test_a_restarted_shim_catches_up_and_timers_keep_their_age(site):
     assert partition.apps["gang"].gang_deadline == deadline
     assert partition.nodes["n4"].occupied["vcore"] == 1000
     assert (site.placeholders().keys(), site.node_of("driver")) == (placeholders, None)
+
+
+def test_a_placement_made_while_the_shim_was_away_is_not_bound_on_room_that_has_gone(site):
+    site.add(node("n1", 2), pod("first", 2))
+    core, shim = site.core(), site.shim()
+    site.bound("first")
+    core.process.send_signal(signal.SIGSTOP)
+    site.finish("first")
+    site.add(pod("late", 2, annotations={Y + "queue": "root.other"}))
+    site.notice("late", "Scheduling", "conflicting queues")  # so the shim has seen it
+    shim.stop()
+    site.add(foreign("squatter", "n1"))
+    core.process.send_signal(signal.SIGCONT)
+    site.expect_use({"n1": (2, 0)})
+    wait_until(lambda: len(site.events(e.AllocationAdded)) == 2)
+
+    site.shim()
+    site.notice("late", "PodBindFailure", "other pods have taken the node's vcore")
+    site.expect_use({"n1": (0, 1)})
+    assert site.node_of("late") is None
 
 
 def test_of_two_shims_only_the_holder_of_the_lease_acts(site):

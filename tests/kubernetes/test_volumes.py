@@ -79,10 +79,11 @@ def test_a_claim_takes_the_smallest_local_volume_that_will_do(zones):
 def test_a_claim_for_one_pod_is_used_by_one_at_a_time(zones):
     zones.api.create("persistentvolumes", volume("sole", None, modes=["ReadWriteOncePod"]))
     zones.api.create(CLAIMS, claim("sole", modes=["ReadWriteOncePod"]))
-    zones.add(pod("one", **mounting("sole")))
+    wait_until(lambda: zones.api.get(f"{CLAIMS}/sole")["status"]["phase"] == "Bound")
+    zones.add(pod("one", **mounting("sole")), pod("two", **mounting("sole")))
     zones.bound("one")
-    zones.add(pod("two", **mounting("sole")))
     zones.notice("two", "FailedScheduling", "ReadWriteOncePod")
+    assert zones.node_of("two") is None
     zones.finish("one")
     zones.bound("two")
 

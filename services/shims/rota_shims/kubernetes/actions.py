@@ -55,34 +55,37 @@ class Actions:
             task.doing, task.job = name, self._jobs.create_task(work(task))
 
     async def _bind(self, task: Task) -> None:
-        pod, node = task.pod, task.node
+        pod, node, placement = task.pod, task.node, task.placement
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
         try:
-            self._check_room(task)
             if needs_predicates(pod):
+                self._claim_room(task, node)
                 await self._volumes.provide(self._api, task)
             async with self._binds:
+                self._claim_room(task, node)
                 await self._api.insist("POST", f"{pod.path}/binding", binding, _BIND_TRIES)
         except (Unfit, ApiError) as error:
-            if isinstance(error, ApiError) and error.status in _OVERTAKEN and await self._is_settled(pod):
+            if isinstance(error, ApiError) and error.status in _OVERTAKEN and await self._is_past_binding(pod):
                 return
             logger.warning("a bind failed", pod=str(pod), node=node, cause=str(error))
             self._notices.tell("Pod", pod.raw, "PodBindFailure", f"Cannot bind {pod} to {node}: {error}", warning=True)
-            if not (task.pod.node or task.over):
+            if not (task.pod.node or task.over) and task.placement == placement:
+                self._books.ask_again(self._volumes.freed_by(task))
                 self._books.hand_back(task, str(error))
         else:
             self._notices.tell("Pod", pod.raw, "Scheduled", f"Successfully assigned {pod} to node {node}")
 
-    def _check_room(self, task: Task) -> None:
+    def _claim_room(self, task: Task, name: str) -> None:
         """The core may have decided before it heard of another scheduler's pod, which the kubelet would not forgive."""
-        if (node := self._books.nodes.get(task.node)) is None:
+        if (node := self._books.nodes.get(name)) is None or task.node != name:
             raise Unfit("the node has gone")
-        others = [each.pod.resource for each in self._books.on_node[task.node] if each.pod.node and not each.over]
-        for name, wanted in task.pod.resource.items():
-            if wanted + sum(other.get(name, 0) for other in others) > (node.schedulableResource or {}).get(name, 0):
-                raise Unfit(f"other pods have taken the node's {name}")
+        others = [each.pod.resource for each in self._books.on_node[task.node] if each is not task and each.settled]
+        for kind, wanted in task.pod.resource.items():
+            if wanted + sum(other.get(kind, 0) for other in others) > (node.schedulableResource or {}).get(kind, 0):
+                raise Unfit(f"other pods have taken the node's {kind}")
+        task.binding = True
 
-    async def _is_settled(self, pod: Pod) -> bool:
+    async def _is_past_binding(self, pod: Pod) -> bool:
         """Whether it has gone or has a node, perhaps from a try of ours whose answer was lost."""
         try:
             now = Pod(await self._api.insist("GET", pod.path))

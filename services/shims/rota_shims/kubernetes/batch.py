@@ -34,7 +34,7 @@ class Batch:
     """Opened once their pods are known; removed once their pods' own ends are."""
     asks: list[Allocation] = field(default_factory=list)
 
-    def requests(self) -> list[Request]:
+    def requests(self, prefix: str) -> list[Request]:
         """The last one carries the batch's number, so that its answer marks the batch's end."""
         removed = [RemoveApplicationRequest(applicationID=each) for each in self.removed]
         steps: list[tuple[list[Any], Callable[[list[Any]], Request]]] = [
@@ -49,7 +49,7 @@ class Batch:
         ]
         requests = [request(part) for entries, request in steps for part in _parts(entries)]
         if requests:
-            requests[-1].requestID = str(self.number)
+            requests[-1].requestID = f"{prefix}{self.number}"
         return requests
 
 

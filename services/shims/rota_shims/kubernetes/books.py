@@ -5,6 +5,7 @@ difference, so a restart, a missed event and an ordinary change all take one pat
 """
 
 import asyncio
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -62,6 +63,8 @@ class Task:
     node: str = ""
     """Where the core has it."""
     placement: int = 0
+    binding: bool = False
+    """Whether its bind has begun, so that it counts on that node."""
     release: AllocationRelease | None = None
     """The core wants it gone."""
     failure: tuple[str, str] | None = None
@@ -77,6 +80,11 @@ class Task:
     @property
     def over(self) -> bool:
         return self.gone or self.pod.ended
+
+    @property
+    def settled(self) -> bool:
+        """Whether it is on a node, or about to be."""
+        return not self.over and (self.binding or bool(self.pod.node))
 
 
 class Index:
@@ -118,6 +126,8 @@ class Books:
         """To send ahead of all else."""
         self.removals: list[str] = []
         """Applications to take out of the core."""
+        self.request_prefix = f"shim-{uuid.uuid4().hex[:12]}-"
+        """With a batch's number it makes a requestID, which no other sender would use."""
         self.answered = 0
         """The last batch that the core has applied. A rejection belongs to the one after it."""
 
@@ -169,7 +179,7 @@ class Books:
 
     def locate(self, task: Task, node: str) -> None:
         """Note where the core has it, or that the pod itself has got a node."""
-        task.node = node
+        task.node, task.binding = node, task.binding and node == task.node
         if (where := task.pod.node or node) != task.filed_under:
             self.on_node.remove(task.filed_under, task)
             self.on_node.add(where, task)

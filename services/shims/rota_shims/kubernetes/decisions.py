@@ -29,6 +29,7 @@ class Decisions:
             self._released(release)
 
     def hear(self, response: r.Response) -> None:
+        prefix = self._books.request_prefix
         match response:
             case r.AllocationResponse():
                 for allocation in response.new:
@@ -60,9 +61,9 @@ class Decisions:
                     if short.wait[0] != "NODES":
                         short.wait = "NODES", response.reason
                     self._books.touch(short)
-            case r.RequestAccepted() if response.requestID.isdecimal():
-                self._books.answered = int(response.requestID)
-            case r.RequestRejected() if response.requestID.isdecimal():
+            case r.RequestAccepted() if response.requestID.startswith(prefix):
+                self._books.answered = int(response.requestID.removeprefix(prefix))
+            case r.RequestRejected() if response.requestID.startswith(prefix):
                 raise OutOfStep(response.reason)
             case r.ReconcileRequired():
                 raise OutOfStep(response.reason)

@@ -76,31 +76,21 @@ class Intake:
         ours = self._options.owns(pod)
         if not (pod.node or (ours and not pod.gated and not pod.ended)):
             return None
-        app_id = pod.application if ours else ""
-        if (app := self._books.apps.get(app_id)) and app.state != UNSENT and not pod.placeholder:
-            if not (app.members or app.placeholders) and self._starts_anew(pod, app):
-                self._books.remove(app)
-            elif app.originator and not pod.node and not self._options.shadow and _intrudes(pod, app.originator):
-                message = f"The application id {app_id} is in use by another user in another namespace; choose another"
-                task = self._books.add(pod, ours, "")
-                task.failure = "ApplicationRejected", message
-                self._books.touch(task)
-                return task
-        task = self._books.add(pod, ours, app_id)
+        app = self._books.apps.get(pod.application) if ours else None
+        if app and app.state != UNSENT and not (app.members or app.placeholders) and _starts_anew(pod, app):
+            self._books.remove(app)
+            app = None
+        refused = app is not None and not self._options.shadow and _intrudes(pod, app)
+        task = self._books.add(pod, ours, pod.application if ours and not refused else "")
+        if refused:
+            message = f"The application id {pod.application} is in use by another user in another namespace"
+            task.failure = "ApplicationRejected", message
         self._books.locate(task, "")
         self._books.touch(task)
         if ours and not pod.node:
             for conflict in conflicts(pod):
                 self._notices.tell("Pod", pod.raw, "Scheduling", conflict, warning=True)
         return task
-
-    def _starts_anew(self, pod: Pod, app: App) -> bool:
-        """An application with no pod left lives on for a while, but does not lend its queue or user to other work."""
-        first = app.originator
-        if first is None:  # found in the core at the start, and its pods may be yet to come
-            return app.state == "Completing"
-        same = (pod.namespace, pod.queue, pod.user) == (first.namespace, first.queue, first.user)
-        return not same or names.TASK_GROUPS in pod.annotations
 
     def _namespace_changed(self, before: Json | None, namespace: Json, gone: bool) -> None:
         if labels_of(before) != labels_of(namespace):
@@ -112,6 +102,16 @@ class Intake:
         self._books.ask_again(claims[f"{owner.get('namespace')}/{owner.get('name')}"] if owner else claims)
 
 
-def _intrudes(pod: Pod, originator: Pod) -> bool:
+def _starts_anew(pod: Pod, app: App) -> bool:
+    """An application with no pod left lives on for a while, but does not lend its queue or user to other work."""
+    first = app.originator
+    if first is None:  # found in the core at the start, when its pods may be yet to come
+        return app.state == "Completing"
+    same = (pod.namespace, pod.queue, pod.user) == (first.namespace, first.queue, first.user)
+    return not pod.placeholder and (not same or names.TASK_GROUPS in pod.annotations)
+
+
+def _intrudes(pod: Pod, app: App) -> bool:
     """Joining an application means using its queue. Within a namespace that is how a driver starts its executors."""
-    return pod.namespace != originator.namespace and pod.user.user != originator.user.user
+    first = app.originator or next((task.pod for task in app.members), pod)
+    return not pod.node and pod.namespace != first.namespace and pod.user.user != first.user.user

@@ -107,7 +107,8 @@ class Reporter:
             if pod.node in books.nodes and (not task.over or (app and not task.node and not task.counted)):
                 self._report_bound(task)
         elif app and not (task.over or task.release or app.state == "Failing"):
-            self._report_ask(task, app)
+            if app.members or self._shadow:  # else it is a placeholder that is about to be deleted
+                self._report_ask(task, app)
         if app and (app.gang or app.placeholders):
             books.touch_app(app)
         if task.over:

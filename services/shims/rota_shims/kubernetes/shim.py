@@ -1,6 +1,7 @@
 """The Kubernetes shim as a service: it stands by until it holds the Lease, then works until it loses it."""
 
 import asyncio
+import gc
 from contextlib import AsyncExitStack
 
 import structlog
@@ -28,6 +29,9 @@ class Shim:
         self._term: Term | None = None
 
     async def run(self, host: str, port: int | None) -> None:
+        gc.set_threshold(
+            50_000
+        )  # the mirrors are millions of small objects, which frequent collections would keep walking
         with plain_errors():
             async with AsyncExitStack() as stack:
                 if port:

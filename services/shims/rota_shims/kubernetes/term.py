@@ -109,7 +109,7 @@ class Term:
                 for app in apps:
                     if app.state == UNSENT and not app.tasks and books.apps.get(app.id) is app:
                         del books.apps[app.id]
-                for request in batch.requests():
+                for request in batch.requests(books.request_prefix):
                     await self._client.send(request)
                 await asyncio.sleep(_GATHER_SECONDS)
                 await books.changed.wait()

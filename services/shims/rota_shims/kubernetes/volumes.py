@@ -57,14 +57,14 @@ class Volumes:
                 or dig(self._class_of(claim), "volumeBindingMode") != "WaitForFirstConsumer"
             ):
                 return f"pod has unbound immediate PersistentVolumeClaims: {name}"
-        if any(other.pod.node or other.doing.startswith("bind") for other in self._rivals(task) if other.filed_under):
+        if any(other.settled for other in self._rivals(task)):
             return "another pod uses a PersistentVolumeClaim of this one that has the ReadWriteOncePod access mode"
         return ""
 
-    def freed_by(self, ended: Task) -> list[Task]:
+    def freed_by(self, task: Task) -> list[Task]:
         """The pods that this one's volumes may have kept waiting."""
-        crowded = self._crowded_out.pop(ended.pod.node, ()) if needs_predicates(ended.pod) else ()
-        return [*self._rivals(ended), *(self._books.tasks[uid] for uid in crowded if uid in self._books.tasks)]
+        crowded = self._crowded_out.pop(task.pod.node or task.node, ()) if needs_predicates(task.pod) else ()
+        return [*self._rivals(task), *(self._books.tasks[uid] for uid in crowded if uid in self._books.tasks)]
 
     def _rivals(self, task: Task) -> Iterator[Task]:
         """The other pods that name a claim of this one which only one pod may use."""
@@ -129,7 +129,7 @@ class Volumes:
                 raise Unfit("node(s) had volume node affinity conflict")
             elif not storage.shares_zone(node, volume):
                 raise Unfit("node(s) had no available volume zone")
-        others = [each.pod for each in self._books.on_node[node_name] if each is not task and not each.over]
+        others = [each.pod for each in self._books.on_node[node_name] if each is not task and each.settled]
         if crowding := self._crowding(task.pod, others, node_name):
             self._crowded_out.setdefault(node_name, set()).add(task.pod.uid)
             raise Unfit(crowding)
