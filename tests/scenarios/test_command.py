@@ -46,6 +46,8 @@ def test_names_are_as_written_however_the_file_is_saved(play, text):
         ("count:", "cuont:", "s.yaml:5: unknown key 'cuont'; did you mean count?"),
         ("wait: 1s", "wait: 1", "s.yaml:6: wait: '1' is not a duration"),
         ("wait: 1s", "confirm: {}", "s.yaml:6: there is no such release to confirm"),
+        ("name: default", "name: other", "s.yaml:1: a scenario needs a partition named default"),
+        ("steps:", "steps:\u00a0", "no-break space"),
         ("name: b", "name: b.c", "s.yaml:1: "),
     ],
 )

@@ -127,6 +127,9 @@ AS_SAVED = {
     "bom": lambda text: "\ufeff" + text,
     "blank rows": lambda text: text.replace("\n", "\n\n ,,,\n"),
     "title": lambda text: "Cluster export, March 2021\n\n" + text,
+    "totals": lambda text: (
+        text + text.splitlines()[-1].replace("3 1200", "Total 1200").replace("c,", "Total,").replace("gpu,", "TOTAL,")
+    ),
     "no last line end": str.rstrip,
 }
 
@@ -148,6 +151,15 @@ def test_other_separators_give_the_same_result(simulate, mark):
 @pytest.mark.parametrize("spelling", ["2000.0", '"2,000"', "2E+03", "2 000", '"2,000.00"'])
 def test_a_number_as_a_spreadsheet_writes_it(simulate, spelling):
     assert simulate(PODS.replace("a,2000", f"a,{spelling}"), nodes=NODES) == simulate(PODS, nodes=NODES)
+
+
+def test_blanks_within_numbers_do_not_shift_the_fields(simulate):
+    header, _, rows = JOBS.partition("\n")
+    assert simulate(header + "\n" + rows.replace(" ", "\t").replace("3600", "3 600")) == simulate(JOBS)
+
+
+def test_a_label_in_any_script_names_a_queue(simulate):
+    assert list(simulate(PODS.replace("BE", "é"), nodes=NODES)["queues"]) == ["root._e9", "root.ls"]
 
 
 def test_gzip(simulate):

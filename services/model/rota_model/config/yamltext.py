@@ -11,6 +11,11 @@ MAX_WEIGHT = 4_000_000
 
 _VALUE_WEIGHT = 16
 _NULLS = ("", "~", "null", "Null", "NULL")
+_PASTED = {
+    "\t": "indent with spaces, not tabs",
+    "\u00a0": "replace the no-break space here or just above with a plain one",
+    "```": "remove the code fence",
+}
 
 
 class YamlError(Exception):
@@ -50,8 +55,9 @@ def parse(text: str) -> Stream:
         return _Builder(text).build()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = any("\t" in row for row in text.split("\n")[line - 1 : line])
-        mend = "indent with spaces, not tabs" if tabbed else "check the indentation, and quote text such as '*'"
+        near = "".join(text.split("\n")[max(0, line - 2) : line])
+        usual = "check the indentation, and quote text such as '*'"
+        mend = next((mend for mark, mend in _PASTED.items() if mark in near), usual)
         raise YamlError(line, f"not YAML: {error.problem}; {mend}") from None
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)

@@ -194,4 +194,7 @@ def read_scenario(path: Path) -> Scenario:
         if isinstance(written := findings.document.get("config"), dict):
             read_partitions(Findings(name, written))  # for problems at this file's lines
         config = load(file.config or BUILT_IN, f"{name}: config")
+    if "default" not in config.partitions:
+        findings.error(("configFile" if file.configFile else "config",), "a scenario needs a partition named default")
+    findings.stop_if_any()
     return Scenario(config.text, file.steps, findings)

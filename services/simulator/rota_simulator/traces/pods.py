@@ -13,7 +13,7 @@ from rota_model.state.resources import Resource
 from rota_schemas.errors import RotaError
 from rota_schemas.limits import MAX_QUANTITY
 from rota_schemas.records import Constraints, NodeInfo, NodeSelectorTerm, Requirement
-from rota_simulator.traces.trace import MAX_NODES, CannotRun, Row, Trace, nanoseconds, number
+from rota_simulator.traces.trace import MAX_NODES, CannotRun, Row, Trace, is_remark, nanoseconds, number
 
 GPU, SHARED_GPU = "nvidia.com/gpu", "gpu-milli"
 
@@ -51,9 +51,9 @@ class _Table:
             for written in reader:
                 line += 1
                 if line != self._line + reader.line_num:
-                    raise csv.Error("a quote is not closed")
+                    raise csv.Error("a quoted value goes on past the end of the line")
                 cells = [cell.strip() for cell in written]
-                if any(cells) and not cells[0].startswith("#") and list(map(_column, cells)) != self.columns:
+                if any(cells) and not is_remark(cells[0]) and list(map(_column, cells)) != self.columns:
                     yield line, cells
         except csv.Error as error:
             raise RotaError(f"{self.name}:{line}: not CSV: {error}") from None
@@ -66,7 +66,7 @@ class _Table:
     def amount(self, fields: dict[str, str], column: str, line: int, default: int | None = None) -> Decimal | int:
         if column not in fields:
             if default is None:
-                raise CannotRun(f"its {column} is empty")
+                raise CannotRun(f"its {column} has no value")
             return default
         cell, place = fields[column], f"{self.name}:{line}"
         if self._delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from rota_model.config import Configuration, load
 from rota_model.config.units import SECOND
@@ -102,13 +103,15 @@ class TraceRun:
     def _submission(self, row: Row, arrival: int) -> Submission:
         name = f"{row.name}-line-{row.line}" if row.name in self._lines else row.name
         self._lines[name] = row.line
-        queue = re.sub(r"\{(\w+)\}", lambda found: row.labels.get(found[1], "unknown"), self._queue).lower()
+        queue = re.sub(
+            r"\{(\w+)\}", lambda found: _queue_name(row.labels.get(found[1], "unknown")), self._queue
+        ).lower()
         user = row.labels.get("user", "nobody")
         request = AddApplicationRequest(
             applicationID=name,
             queueName=queue,
             partitionName=self._partition,
-            ugi=UserGroupInformation(user=user, groups=[row.labels.get("group", user)]),
+            ugi=UserGroupInformation(user=user, groups=[row.labels["group"]] if "group" in row.labels else []),
             tags={"namespace": queue.rpartition(".")[2]} | row.labels,
         )
         submission = Submission(request, arrival)
@@ -179,6 +182,13 @@ def _only_leaf(config: Configuration, partition: str) -> str | None:
     leaves = [path for path, queue in config.partitions[partition].queues.items() if queue.leaf]
     creates = any(rule.chain[0].create for rule in config.partitions[partition].settings.placementRules)
     return leaves[0] if len(leaves) == 1 and not creates else None
+
+
+def _queue_name(label: str) -> str:
+    """Queue names are ASCII, so other characters are written as their code points."""
+    return re.sub(r"[^\w.:#/@-]", lambda found: f"_{ord(found[0]):x}", normalize("NFKC", label), flags=re.ASCII).strip(
+        "."
+    )
 
 
 def _sooner(delay: int, rate: float) -> int:

@@ -3,13 +3,12 @@
 import csv
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from math import ceil
 
 from rota_model.config.units import SECOND
 from rota_schemas.errors import RotaError
 from rota_schemas.records import NodeInfo
-from rota_simulator.traces.trace import MAX_NODES, CannotRun, Cluster, Row, Trace, nanoseconds, number
+from rota_simulator.traces.trace import MAX_NODES, CannotRun, Cluster, Row, Trace, is_remark, nanoseconds, number
 
 _FIELDS = 18
 _COLUMNS = {1: "job number", 2: "submit time", 4: "run time", 5: "processors", 8: "requested processors", 11: "status"}
@@ -74,7 +73,7 @@ def _rows(text: str, header: dict[str, int]) -> Iterator[tuple[int, list[str]]]:
             continue
         cells = [] if bare[0] in ";#" else _cells(written)
         began = began or (len(cells) > 4 and all(cell.lstrip("-")[:1].isdigit() for cell in cells[:4]))
-        if began and cells:
+        if began and cells and not is_remark(cells[0]):
             yield line, cells
         elif not began:
             for key, value in _HEADER.findall(bare):
@@ -82,28 +81,22 @@ def _rows(text: str, header: dict[str, int]) -> Iterator[tuple[int, list[str]]]:
 
 
 def _cells(written: str) -> list[str]:
-    cells = written.split()
-    if len(cells) >= _FIELDS and cells[0].isdigit() and cells[1][0].isdigit():
-        return cells
+    """Blanks separate the fields, unless a spreadsheet's separator gives enough of them."""
+    marks = [mark for mark in "\t;,|" if written.count(mark) >= _FIELDS - 1]
     try:
-        splits = [next(csv.reader([written.strip()], delimiter=mark, skipinitialspace=True)) for mark in "\t;,|"]
+        cells = next(csv.reader([written], delimiter=marks[0], skipinitialspace=True)) if marks else []
     except csv.Error:
-        return cells
-    return [
-        cell.strip() for cell in next((each for each in splits if len(each) >= _FIELDS), max(*splits, cells, key=len))
-    ]
+        cells = []
+    if cells and cells[0].strip() and (marks[0] != "\t" or all(cells[:5])):
+        return [cell.strip() for cell in cells]
+    return re.findall(r"[^ \t]+", written)
 
 
 def _job(cells: list[str], line: int, place: str) -> tuple[Row, int]:
     """With the number of its processors."""
     if len(cells) < _FIELDS:
         raise CannotRun(f"the row has fewer than {_FIELDS} fields", f"it has {len(cells)}")
-    values: dict[str, Decimal | int] = {
-        column: number(cells[field - 1] or "-1", column, place, point_is_decimal=column == "job number")
-        if cells[field - 1] != "-1"
-        else -1
-        for field, column in _COLUMNS.items()
-    }
+    values = {column: number(cells[field - 1] or "-1", column, place) for field, column in _COLUMNS.items()}
     size = values["processors"] if values["processors"] > 0 else values["requested processors"]
     if values["status"] in _PARTIAL_RUNS:
         raise CannotRun("it is one part of a job that has a row of its own")

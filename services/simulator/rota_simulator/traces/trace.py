@@ -14,10 +14,16 @@ MAX_CHARACTERS = 256 << 20
 MAX_NODES = 100_000
 
 _LONGEST = 100 * 365 * DAY
+_REMARK = re.compile(r"#.*|```.*|(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _PLAIN = re.compile(r"[+-]?(\d{1,18}([.,]\d{0,18})?|\.\d{1,18})([eE][+-]?\d{1,2})?")
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}((?P<mark>[ ,.'\u00a0\u202f\u2019])\d{3})((?P=mark)\d{3}){0,4}(?P<rest>[.,]\d+)?"
 )
+
+
+def is_remark(first_cell: str) -> bool:
+    """A comment, a code fence, or a spreadsheet's row of totals."""
+    return _REMARK.fullmatch(first_cell) is not None
 
 
 class CannotRun(Exception):
@@ -73,7 +79,7 @@ class Trace:
         self.skipped.setdefault(reason, []).append(f"line {line}" + (f": {detail}" if detail else ""))
 
 
-def number(cell: str, column: str, place: str, *, point_is_decimal: bool = False) -> Decimal | int:
+def number(cell: str, column: str, place: str) -> Decimal | int:
     """Also as spreadsheets write it. Raises CannotRun for what is no number, and RotaError if it could be two."""
     if cell.isdecimal() and len(cell) < 19:
         return int(cell)
@@ -82,7 +88,7 @@ def number(cell: str, column: str, place: str, *, point_is_decimal: bool = False
         mark = found["mark"]
         if mark not in ".," or text.count(mark) > 1 or found["rest"]:
             text = text.replace(mark, "")
-        elif not (mark == "." and point_is_decimal):
+        else:
             raise RotaError(
                 f"{place}: {column} is {cell}, which could be {cell.replace(mark, '')} or about "
                 f"{cell.partition(mark)[0]}; save the numbers without thousands separators"
