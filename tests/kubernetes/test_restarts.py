@@ -3,6 +3,8 @@
 import signal
 from collections import Counter
 
+import pytest
+
 from rota_schemas import events as e
 from tests.kubernetes.manifests import Y, foreign, member, node, pod, queues
 from tests.support.processes import free_port, http_get, wait_until
@@ -130,6 +132,7 @@ def test_the_shim_outlasts_a_restart_of_the_api_server(site):
     wait_until(lambda: http_get(port, "/readyz")[0] == 200)
 
 
+@pytest.mark.long
 def test_a_wrong_config_map_stops_a_shim_only_if_the_log_has_no_queues_to_keep(site):
     wrong = queues("- {name: a, resources: {max: {vcore: lots}}}")
     site.configure(wrong)

@@ -90,6 +90,13 @@ def test_a_plain_pod_gets_the_scheduler_an_application_and_its_real_user(guarded
     }
 
 
+def test_a_user_may_state_who_he_really_is_as_an_earlier_webhook_would(guarded):
+    own = {USER: '{"user":"bob","groups":["web","system:authenticated"]}'}
+    guarded.api.create("work/pods", plain("own", own), user="bob", dryRun="All")
+    fewer_groups = {USER: '{"user":"bob","groups":["system:authenticated"]}'}
+    assert "bob may not set" in refusal(guarded, "POST", "work/pods", plain("own", fewer_groups))
+
+
 def test_an_acl_keeps_out_a_user_who_is_not_on_it_whatever_he_claims(guarded):
     guarded.add(node("n1"))
     assert "bob may not set" in refusal(guarded, "POST", "work/pods", pod("forged", annotations=FORGED))

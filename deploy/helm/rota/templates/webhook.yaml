@@ -37,7 +37,8 @@ data: {{- toYaml $tls | nindent 2 }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
 metadata:
-  name: {{ $name }}
+  # Webhooks are called in the order of these names. YuniKorn's, if it is there, would refuse a user that Rota's had written.
+  name: zz-{{ $name }}
   {{- if $webhook.issuerRef }}
   annotations:
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $name }}

@@ -106,9 +106,8 @@ class Reporter:
             # A pod that ran and ended between two batches still belongs in the history.
             if pod.node in books.nodes and (not task.over or (app and not task.node and not task.counted)):
                 self._report_bound(task)
-        elif app and not (task.over or task.release or app.state == "Failing"):
-            if app.members or self._shadow:  # else it is a placeholder that is about to be deleted
-                self._report_ask(task, app)
+        elif app and not (task.over or task.release or app.state == "Failing") and (app.members or self._shadow):
+            self._report_ask(task, app)  # a placeholder with no member left is about to be deleted
         if app and (app.gang or app.placeholders):
             books.touch_app(app)
         if task.over:
