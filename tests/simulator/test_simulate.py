@@ -162,6 +162,10 @@ def test_a_label_in_any_script_names_a_queue(simulate):
     assert list(simulate(PODS.replace("BE", "é"), nodes=NODES)["queues"]) == ["root._e9", "root.ls"]
 
 
+def test_three_decimals_are_decimals_where_the_column_shows_it(simulate):
+    assert simulate(swf((0, "10.125", 4), (0, "0.500", 4)))["makespanSeconds"] == 10.625
+
+
 def test_gzip(simulate):
     assert simulate(gzip.compress(JOBS.encode()), name="trace.swf.gz") == simulate(JOBS)
 

@@ -13,7 +13,7 @@ from rota_model.state.resources import Resource
 from rota_schemas.errors import RotaError
 from rota_schemas.limits import MAX_QUANTITY
 from rota_schemas.records import Constraints, NodeInfo, NodeSelectorTerm, Requirement
-from rota_simulator.traces.trace import MAX_NODES, CannotRun, Row, Trace, is_remark, nanoseconds, number
+from rota_simulator.traces.trace import MAX_NODES, CannotRun, Numbers, Row, Trace, is_remark, nanoseconds
 
 GPU, SHARED_GPU = "nvidia.com/gpu", "gpu-milli"
 
@@ -33,6 +33,7 @@ class _Table:
             raise RotaError(f"{name}: found no header; expected the columns {', '.join(required)}")
         self._delimiter = max(",;\t|", key=self._lines[self._line - 1].count)
         self.columns = list(map(_column, next(self._reader(self._line - 1))))
+        self.numbers = Numbers(name, self._cells_of)
         self.require(*required)
         for column in filter(None, self.columns):
             if self.columns.count(column) > 1:
@@ -58,6 +59,10 @@ class _Table:
         except csv.Error as error:
             raise RotaError(f"{self.name}:{line}: not CSV: {error}") from None
 
+    def _cells_of(self, column: str) -> Iterator[str]:
+        index = self.columns.index(column)
+        return (cells[index] for _, cells in self.rows() if index < len(cells))
+
     def fields(self, cells: list[str]) -> dict[str, str]:
         if any(cells[len(self.columns) :]):
             raise CannotRun("the row has more values than the header has columns")
@@ -68,10 +73,10 @@ class _Table:
             if default is None:
                 raise CannotRun(f"its {column} has no value")
             return default
-        cell, place = fields[column], f"{self.name}:{line}"
+        cell = fields[column]
         if self._delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
             cell = cell.replace(",", "")  # a locale with decimal commas does not separate fields by them
-        if (value := number(cell, column, place)) < 0:
+        if (value := self.numbers.read(cell, column, line)) < 0:
             raise CannotRun("a value is negative", f"{column} is {cell}")
         return value
 
@@ -131,7 +136,7 @@ def _pod(table: _Table, fields: dict[str, str], line: int, size: Resource) -> Ro
             raise CannotRun("it ends before it starts")
     row = Row(fields.get("name", f"pod-{line}"), line, created, runtime, size, {"qos": "default"})
     row.labels |= {label: fields[label].removeprefix("root.") for label in _LABELS if label in fields}
-    row.priority = int(number(fields.get("priority", "0"), "priority", f"{table.name}:{line}"))
+    row.priority = int(table.numbers.read(fields.get("priority", "0"), "priority", line))
     if "gpu_spec" in fields:
         models = Requirement(
             key="model", operator="In", values=sorted(set(map(str.strip, fields["gpu_spec"].split("|"))))

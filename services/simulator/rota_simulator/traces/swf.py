@@ -8,10 +8,10 @@ from math import ceil
 from rota_model.config.units import SECOND
 from rota_schemas.errors import RotaError
 from rota_schemas.records import NodeInfo
-from rota_simulator.traces.trace import MAX_NODES, CannotRun, Cluster, Row, Trace, is_remark, nanoseconds, number
+from rota_simulator.traces.trace import MAX_NODES, CannotRun, Cluster, Numbers, Row, Trace, is_remark, nanoseconds
 
 _FIELDS = 18
-_COLUMNS = {1: "job number", 2: "submit time", 4: "run time", 5: "processors", 8: "requested processors", 11: "status"}
+_COLUMNS = {"job number": 1, "submit time": 2, "run time": 4, "processors": 5, "requested processors": 8, "status": 11}
 _LABELS = {12: "user", 13: "group", 15: "queue", 16: "partition"}
 _PARTIAL_RUNS = (2, 3, 4)
 _HEADER = re.compile(r"\b(MaxProcs|MaxNodes|UnixStartTime)\W{1,9}(\d{1,10})\b", re.IGNORECASE)
@@ -25,9 +25,12 @@ _POOLED = "The processors are one pool, and a job is a gang of one member; see -
 
 def read(text: str, name: str, cluster: Cluster) -> Trace:
     trace, header, jobs = Trace(gangs=True, queue="root.default"), dict[str, int](), list[tuple[Row, int]]()
+    numbers = Numbers(
+        name, lambda column: (cells[_COLUMNS[column] - 1] for _, cells in _rows(text, {}) if len(cells) >= _FIELDS)
+    )
     for line, cells in _rows(text, header):
         try:
-            jobs.append(_job(cells, line, f"{name}:{line}"))
+            jobs.append(_job(cells, line, numbers))
         except CannotRun as why:
             trace.skip(line, why.reason, why.detail)
     if not jobs and not trace.skipped:
@@ -92,11 +95,11 @@ def _cells(written: str) -> list[str]:
     return re.findall(r"[^ \t]+", written)
 
 
-def _job(cells: list[str], line: int, place: str) -> tuple[Row, int]:
+def _job(cells: list[str], line: int, numbers: Numbers) -> tuple[Row, int]:
     """With the number of its processors."""
     if len(cells) < _FIELDS:
         raise CannotRun(f"the row has fewer than {_FIELDS} fields", f"it has {len(cells)}")
-    values = {column: number(cells[field - 1] or "-1", column, place) for field, column in _COLUMNS.items()}
+    values = {column: numbers.read(cells[field - 1] or "-1", column, line) for column, field in _COLUMNS.items()}
     size = values["processors"] if values["processors"] > 0 else values["requested processors"]
     if values["status"] in _PARTIAL_RUNS:
         raise CannotRun("it is one part of a job that has a row of its own")

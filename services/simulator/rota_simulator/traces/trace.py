@@ -1,8 +1,10 @@
 """What a trace file holds, whatever its format, and how its numbers are read."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 from rota_model.config.units import DAY, SECOND
@@ -79,23 +81,34 @@ class Trace:
         self.skipped.setdefault(reason, []).append(f"line {line}" + (f": {detail}" if detail else ""))
 
 
-def number(cell: str, column: str, place: str) -> Decimal | int:
-    """Also as spreadsheets write it. Raises CannotRun for what is no number, and RotaError if it could be two."""
-    if cell.isdecimal() and len(cell) < 19:
-        return int(cell)
-    text = cell.replace("\u2212", "-")
-    if (found := _GROUPED.fullmatch(text)) and not (found["rest"] or "").startswith(found["mark"]):
-        mark = found["mark"]
-        if mark not in ".," or text.count(mark) > 1 or found["rest"]:
-            text = text.replace(mark, "")
-        else:
-            raise RotaError(
-                f"{place}: {column} is {cell}, which could be {cell.replace(mark, '')} or about "
-                f"{cell.partition(mark)[0]}; save the numbers without thousands separators"
-            )
-    if not _PLAIN.fullmatch(text) or abs(value := Decimal(text.replace(",", "."))) >= 10**18:
-        raise CannotRun("a value is not a number", f"{column} is {cell[:40]!r}")
-    return value
+class Numbers:
+    """Reads a file's numbers, also as spreadsheets write them. `cells_of` gives all the cells of a column."""
+
+    def __init__(self, name: str, cells_of: Callable[[str], Iterable[str]]) -> None:
+        self._name, self._cells_of = name, cells_of
+        self._is_decimal = cache(self._shows_decimals)
+
+    def read(self, cell: str, column: str, line: int) -> Decimal | int:
+        """Raises CannotRun for what is no number, and RotaError for what could be two."""
+        if cell.isdecimal() and len(cell) < 19:
+            return int(cell)
+        text = cell.replace("\u2212", "-")
+        if (found := _GROUPED.fullmatch(text)) and not (found["rest"] or "").startswith(mark := found["mark"]):
+            if mark not in ".," or text.count(mark) > 1 or found["rest"]:
+                text = text.replace(mark, "")
+            elif not self._is_decimal(column, mark):
+                raise RotaError(
+                    f"{self._name}:{line}: {column} is {cell}, which could be {cell.replace(mark, '')} or about "
+                    f"{cell.partition(mark)[0]}; save the numbers without thousands separators, or round them"
+                )
+        if not _PLAIN.fullmatch(text) or abs(value := Decimal(text.replace(",", "."))) >= 10**18:
+            raise CannotRun("a value is not a number", f"{column} is {cell[:40]!r}")
+        return value
+
+    def _shows_decimals(self, column: str, mark: str) -> bool:
+        """Whether another number in the column has this mark where it cannot separate thousands."""
+        sure = re.compile(rf"(0|\d{{4,}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})")
+        return any(map(sure.fullmatch, self._cells_of(column)))
 
 
 def nanoseconds(seconds: Decimal | int, column: str) -> int:
