@@ -1,5 +1,6 @@
 """All that is derived from one partition's state to make deciding cheap. None of it ever changes a decision."""
 
+from collections import defaultdict
 from functools import partial
 
 from rota_core.scheduling.backlog import Backlog
@@ -8,8 +9,11 @@ from rota_core.scheduling.open_nodes import OpenNodes
 from rota_core.scheduling.parking import ANY_CHANGE, ROOM, VACANCY, Parking
 from rota_core.scheduling.watch import Touched
 from rota_model.policy.constraints import unsuitable
+from rota_model.policy.fit import Fit
+from rota_model.policy.guarantees import outermost
 from rota_model.policy.neighbours import Neighbours
 from rota_model.policy.reservations import could_ever_hold
+from rota_model.policy.victims import Preemptor, Verdicts
 from rota_model.state import Application, Node, Partition, Queue, Shape, State
 from rota_model.state.resources import fits, within
 
@@ -25,6 +29,8 @@ class Indexes:
         self.backlog = Backlog(state, partition, self.neighbours.census, self.parking)
         waiting = {app for app in partition.apps.values() if app.waiting}
         self.backlog.update({key for app in waiting for key in app.waiting}, waiting)
+        self._verdicts: Verdicts = defaultdict(dict)
+        self._changed_queues: set[Queue] = set()
         self.version = 0
         """Rises with every change to the partition."""
         self.node_definitions = 0
@@ -40,6 +46,8 @@ class Indexes:
         for key in touched.pods:
             census.refresh(key)
         self.backlog.update(touched.pods, touched.apps)
+        if self._verdicts:
+            self._changed_queues.update([app.queue for app in touched.apps])
         if touched.redefined:
             self._redefine_nodes()
         for node, eased in touched.nodes.items():
@@ -82,6 +90,13 @@ class Indexes:
         for app in touched.relieved:
             wake(allowance(app, "user"))
             wake(allowance(app, "group"))
+
+    def preemptor(self, fit: Fit) -> Preemptor:
+        tops = set(map(outermost, self._changed_queues))
+        for queue in self._changed_queues.union(*(top.subtree() for top in tops)):
+            self._verdicts.pop(queue, None)
+        self._changed_queues.clear()
+        return Preemptor(fit, self._verdicts)
 
     def pass_time(self, now: int) -> None:
         self.parking.ring(now)

@@ -13,7 +13,6 @@ from rota_core.scheduling.open_nodes import MAX_SHAPES
 from rota_model.policy.constraints import unsuitable
 from rota_model.policy.fit import Fit
 from rota_model.policy.quota import blocks
-from rota_model.policy.victims import Preemptor
 from rota_model.policy.waiting import never_preempts
 from rota_model.state import Node, Shape, State
 from rota_schemas.records import WaitKind
@@ -82,7 +81,7 @@ class PredicateErrors:
             return Counter()
         counts = Counter(text for texts in (answers.refused_preempting if answers else {}).values() for text in texts)
         never = self._never(ask.shape)
-        if not (never or fit.company) or not (preemptor := Preemptor(fit)).tally.entitled():
+        if not (never or fit.company) or not (preemptor := self._indexes.preemptor(fit)).tally.entitled():
             return counts
         hosts = {v.node for leaf in preemptor.cutoffs for app in leaf.apps.values() for v in app.allocations.values()}
         hindered = bool(counts)

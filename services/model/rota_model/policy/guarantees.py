@@ -1,7 +1,7 @@
 """What guarantees and priorities let one queue take from others."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rota_model.policy.order import MAX_PRIORITY
 from rota_model.policy.quota import committed
@@ -19,39 +19,43 @@ def scope(ask: Ask) -> Queue:
     return queue
 
 
-def priority_cutoffs(ask: Ask, top: Queue) -> Iterator[tuple[Queue, int]]:
+def priority_cutoffs(ask: Ask, top: Queue) -> list[tuple[Queue, int]]:
     """Each other queue under `top` that holds applications, with the highest priority that the ask may take there."""
+    found: list[tuple[Queue, int]] = []
     priority, came_from = ask.priority, None
     for queue in ask.app.queue.lineage:
         settings = queue.settings
         priority = settings.priorityOffset + (0 if settings.priorityFence else priority)
-        for child in queue.children.values():
-            if child is not came_from:
-                yield from _descend(child, priority, exposed=False)
+        _descend([child for child in queue.children.values() if child is not came_from], priority, False, found)
         if queue is top:
-            return
+            break
         came_from = queue
+    return found
 
 
-def _descend(queue: Queue, priority: int, *, exposed: bool) -> Iterator[tuple[Queue, int]]:
-    if not queue.allocated:
-        return
-    settings = queue.settings
-    if not settings.priorityFence:
-        priority -= settings.priorityOffset
-    elif settings.priorityOffset > priority:
-        return
-    else:
-        exposed = True
-    if queue.apps and settings.preemptionPolicy != "disabled":
-        yield queue, MAX_PRIORITY if exposed else priority
-    for child in queue.children.values():
-        yield from _descend(child, priority, exposed=exposed)
+def _descend(queues: Iterable[Queue], above: int, all_exposed: bool, found: list[tuple[Queue, int]]) -> None:
+    for queue in queues:
+        settings, priority, exposed = queue.settings, above, all_exposed
+        if not queue.allocated or (settings.priorityFence and settings.priorityOffset > priority):
+            continue
+        if settings.priorityFence:
+            exposed = True
+        else:
+            priority -= settings.priorityOffset
+        if queue.apps and settings.preemptionPolicy != "disabled":
+            found.append((queue, MAX_PRIORITY if exposed else priority))
+        if queue.children:
+            _descend(queue.children.values(), priority, exposed, found)
 
 
 def guarantors(leaf: Queue) -> list[Queue]:
     """The queues whose guarantee an ask preempts under: its leaf's own if it has one, else all above it."""
     return [leaf] if leaf.settings.guaranteed else [queue for queue in leaf.lineage if queue.settings.guaranteed]
+
+
+def outermost(leaf: Queue) -> Queue:
+    """The highest queue over the leaf that has a guarantee, or else the leaf."""
+    return next((queue for queue in reversed(leaf.lineage) if queue.settings.guaranteed), leaf)
 
 
 class Tally:
@@ -99,21 +103,24 @@ class Tally:
         """The victims together may be no larger than what the asker is owed."""
         return self.over_guarantee(tuple(self._total.items())) is None
 
-    def may_take(self, leaf: Queue, amounts: Amounts) -> bool:
-        """Only from a queue that is over its guarantee in a type that the ask wants, and never down below it."""
-        wanted = self._ask.resource
+    def floors(self, leaf: Queue) -> list[Resource] | None:
+        """What each guarantee over this leaf can spare. None unless one is exceeded in a type that the ask wants."""
+        wanted, floors = self._ask.shape.resource, []
         guarded = over = False
         for queue in leaf.lineage:
-            guaranteed = queue.settings.guaranteed
-            if not guaranteed or queue in self._ignored:
-                continue
-            guarded = True
-            spare = {name: self.used(queue, name) - due for name, due in guaranteed.items()}
-            over = over or any(left > 0 for name, left in spare.items() if name in wanted)
-            kept = [spare[name] >= amount for name, amount in amounts if name in spare]
-            if kept and not any(kept) and queue not in self._own:
-                return False
-        return over or not guarded
+            if queue.settings.guaranteed and queue not in self._ignored:
+                guarded, spare = True, {}
+                for name, due in queue.settings.guaranteed.items():
+                    spare[name] = left = self.used(queue, name) - due
+                    over = over or (left > 0 and name in wanted)
+                if queue not in self._own:
+                    floors.append(spare)
+        return floors if over or not guarded else None
+
+    def may_take(self, victim: Ask) -> bool:
+        """Only from a queue that is over its guarantee, and never down below it."""
+        floors = self.floors(victim.app.queue)
+        return floors is not None and can_spare(floors, victim.shape.amounts)
 
     def over_maximum(self) -> Iterator[tuple[Queue, str]]:
         """Where the ask would still lack headroom."""
@@ -121,3 +128,12 @@ class Tally:
             for name, amount in self._ask.shape.amounts:
                 if name in queue.max and self.used(queue, name) + amount > queue.max[name]:
                     yield queue, name
+
+
+def can_spare(floors: list[Resource], amounts: Amounts) -> bool:
+    """A queue has its guarantee while it has it in one of the victim's types: few use all types in proportion."""
+    for spare in floors:
+        kept = [spare[name] >= amount for name, amount in amounts if name in spare]
+        if kept and True not in kept:
+            return False
+    return True

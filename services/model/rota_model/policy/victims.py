@@ -1,5 +1,6 @@
 """Whom an ask preempts to reach its queue's guarantee, on a given node."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +10,12 @@ from rota_model.policy.fit import Fit
 from rota_model.policy.order import Key, victim_key
 from rota_model.state import Ask, Node, Queue, Shape
 from rota_model.state.resources import Resource, add, fits, shortfall
+
+Verdicts = defaultdict[Queue, dict[tuple[int, tuple[str, ...]], bool]]
+"""Whether a leaf has a victim to give to an asker that shares no guarantee with it, by cutoff and the asker's types.
+
+A leaf's entry holds until something changes under its `guarantees.outermost`.
+"""
 
 
 class Plan(NamedTuple):
@@ -80,25 +87,32 @@ def only_those_needed(victims: list[Ask], enough: Callable[[list[Ask]], bool]) -
 class Preemptor:
     """One ask's search for victims. Good until the state next changes."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, known: Verdicts | None = None) -> None:
+        """`known` is filled in, and may be given again for as long as each leaf's entry holds."""
         self.fit, self.ask = fit, fit.ask
         self.tally = guarantees.Tally(self.ask)
         self.scope = guarantees.scope(self.ask)
-        self.cutoffs: dict[Queue, int] = {
-            leaf: cutoff
-            for leaf, cutoff in guarantees.priority_cutoffs(self.ask, self.scope)
-            if self.tally.may_take(leaf, ()) and self._has_one_to_give(leaf, cutoff)
-        }
-        """The queues that have something to give, each with the highest priority that may be taken."""
         self.needs_quota = any(self.tally.over_maximum())
+        self.cutoffs: dict[Queue, int] = {}
+        """The queues that have something to give, each with the highest priority that may be taken."""
+        known = defaultdict(dict) if known is None else known
+        types, kin = tuple(self.ask.resource), guarantees.outermost(self.ask.app.queue)
+        for leaf, cutoff in guarantees.priority_cutoffs(self.ask, self.scope):
+            verdicts = {} if kin in leaf.lineage else known[leaf]
+            gives = verdicts.get((cutoff, types))
+            if gives is None:
+                gives = verdicts[cutoff, types] = self._has_one_to_give(leaf, cutoff)
+            if gives:
+                self.cutoffs[leaf] = cutoff
 
     def _has_one_to_give(self, leaf: Queue, cutoff: int) -> bool:
         """A queue just over its guarantee often has not, and knowing so here saves a look at every node."""
+        floors = self.tally.floors(leaf)
         tried: set[Shape] = set()
-        for app in leaf.apps.values():
+        for app in leaf.apps.values() if floors is not None else ():
             for victim in app.allocations.values():
                 if victim.shape not in tried and victim.priority <= cutoff and may_be_victim(victim, self.ask):
-                    if self.tally.may_take(leaf, victim.shape.amounts):
+                    if guarantees.can_spare(floors or [], victim.shape.amounts):
                         return True
                     tried.add(victim.shape)
         return False
@@ -159,7 +173,7 @@ class Preemptor:
         for victim in self.candidates(node):
             if cleared:
                 break
-            if helps(victim, node, fit, victims) and self.tally.may_take(victim.app.queue, victim.shape.amounts):
+            if helps(victim, node, fit, victims) and self.tally.may_take(victim):
                 self.tally.take(victim)
                 if not self.tally.within_entitlement():
                     return None
@@ -174,7 +188,7 @@ class Preemptor:
         """Whether guarantees let all of these go. It leaves them in the tally."""
         self.tally.clear()
         for victim in victims:
-            if not self.tally.may_take(victim.app.queue, victim.shape.amounts):
+            if not self.tally.may_take(victim):
                 return False
             self.tally.take(victim)
         return True
@@ -184,7 +198,7 @@ class Preemptor:
         self.allowed(plan.victims)
         more: list[Ask] = []
         for victim in self.candidates(plan.node):
-            if victim not in plan.victims and self.tally.may_take(victim.app.queue, victim.shape.amounts):
+            if victim not in plan.victims and self.tally.may_take(victim):
                 self.tally.take(victim)
                 more.append(victim)
         return more
@@ -206,7 +220,7 @@ class Preemptor:
         for victim in sorted(self.eligible(everywhere), key=victim_key):
             queue = victim.app.queue
             useful = any(name in victim.resource and full in queue.lineage for full, name in short)
-            if useful and victim not in taken and tally.may_take(queue, victim.shape.amounts):
+            if useful and victim not in taken and tally.may_take(victim):
                 tally.take(victim)
                 if not tally.within_entitlement():
                     tally.take(victim, -1)

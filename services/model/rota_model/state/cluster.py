@@ -53,15 +53,20 @@ class State:
     """Each source's last epoch and sequence."""
     partitions: dict[str, Partition] = field(default_factory=dict)
     _shapes: WeakValueDictionary[tuple[Amounts, str], Shape] = field(default_factory=WeakValueDictionary)
+    _last_shape: Shape | None = None
 
     def shape(self, resource: Resource, constraints: Constraints | None) -> Shape:
         """The one object for this size and these constraints."""
+        last = self._last_shape  # asks come in runs of one shape
+        if last and (last.resource, last.constraints) == (resource, constraints or NO_CONSTRAINTS):
+            return last
         if constraints is not None and constraints == NO_CONSTRAINTS:
             constraints = None
         key = (amounts_of(resource), "" if constraints is None else repr(constraints))
         shape = self._shapes.get(key)
         if shape is None:
             shape = self._shapes[key] = Shape(key[0], constraints or NO_CONSTRAINTS)
+        self._last_shape = shape
         return shape
 
     @property

@@ -10,7 +10,7 @@ from rota_model.state.ask import Ask, Reservation
 from rota_model.state.cluster import Partition
 from rota_model.state.node import Foreign, Node
 from rota_model.state.queue import Queue
-from rota_model.state.resources import Amounts, add, amounts_of, total_of
+from rota_model.state.resources import Amounts, add, add_to_each, amounts_of, total_of
 from rota_schemas.records import QueueSettings
 
 T = TypeVar("T")
@@ -30,6 +30,8 @@ def queue(partition: Partition, queue: Queue, sign: int) -> None:
         queue.lineage += queue.parent.lineage
         _link(queue.parent.children, queue.path, queue, sign)
         queue.max = queue.settings.max
+    queue.all_pending = tuple(above.pending for above in queue.lineage)
+    queue.all_allocated = tuple(above.allocated for above in queue.lineage)
 
 
 def settings(queue: Queue, new: QueueSettings) -> None:
@@ -100,24 +102,26 @@ def ask(partition: Partition, ask: Ask, sign: int) -> None:
 
 
 def waiting(ask: Ask, sign: int) -> None:
-    app, amounts = ask.app, ask.shape.amounts
-    _link(app.waiting, ask.key, ask, sign)
-    add(app.pending, amounts, sign)
-    for queue in app.queue.lineage:
-        add(queue.pending, amounts, sign)
+    app = ask.app
+    if sign > 0:
+        app.waiting[ask.key] = ask
+    else:
+        del app.waiting[ask.key]
+    add_to_each((app.pending, *app.queue.all_pending), ask.shape.signed[sign])
 
 
 def placed(ask: Ask, node: Node, sign: int) -> None:
-    app, amounts = ask.app, ask.shape.amounts
-    _link(app.allocations, ask.key, ask, sign)
-    _link(node.allocations, ask.key, ask, sign)
-    add(app.placeholder_allocated if ask.placeholder else app.allocated, amounts, sign)
-    add(node.allocated, amounts, sign)
-    add(node.free, amounts, -sign)
+    app, signed = ask.app, ask.shape.signed
+    if sign > 0:
+        app.allocations[ask.key] = node.allocations[ask.key] = ask
+    else:
+        del app.allocations[ask.key], node.allocations[ask.key]
+    own = app.placeholder_allocated if ask.placeholder else app.allocated
+    add_to_each((own, node.allocated, *app.queue.all_allocated), signed[sign])
+    add_to_each((node.free,), signed[-sign])
     for queue in app.queue.lineage:
-        add(queue.allocated, amounts, sign)
         if queue.settings.limits:
-            _charge(queue, app, amounts, 0, sign)
+            _charge(queue, app, ask.shape.amounts, 0, sign)
     if ask.release is not None:
         leaving(ask, sign)
 

@@ -32,6 +32,9 @@ class Queue:
     """The configured maximum; on root, the capacity of all nodes."""
     lineage: tuple[Queue, ...] = ()
     """This queue, its parent, and so on up to root."""
+    all_pending: tuple[Resource, ...] = ()
+    """The `pending` of each queue in the lineage; likewise `all_allocated`."""
+    all_allocated: tuple[Resource, ...] = ()
     children: dict[str, Queue] = field(default_factory=dict)
     apps: dict[str, Application] = field(default_factory=dict)
     allocated: Resource = field(default_factory=dict)

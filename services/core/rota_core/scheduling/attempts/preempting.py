@@ -35,7 +35,7 @@ def for_guarantee(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
     if indexes.open_nodes.hopeless(ask.shape):
         return Wait()
     fit = Fit(ask, indexes.neighbours, draft.now)
-    preemptor = Preemptor(fit)
+    preemptor = indexes.preemptor(fit)
     if not ask.ask_predicates:
         plans = _best(indexes, preemptor, 1)
     elif not (plans := sorted(_approved(partition, preemptor), key=_RANK)):
