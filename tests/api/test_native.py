@@ -153,7 +153,7 @@ async def test_the_story_of_an_ask_has_what_was_done_for_it(http, get):
     assert (await http.get(f"{V1}/story/ask/nobody")).status_code == 404
 
 
-@pytest.mark.parametrize("name", ["train-2", "ml/train-2", "ml%2Ftrain-2", "train"])
+@pytest.mark.parametrize("name", ["train-2", "ml/pod-train-2", "ml%2Fpod-train-2", "pod-train-2", "train"])
 async def test_why_something_waits(get, name):
     why = await get(f"{V1}/why/{name}", at=START + 472 * SECOND + SECOND // 2 + 10**6)
     assert (why["status"], why["applicationID"], why["causes"][0]["kind"]) == ("waiting", "train", "queue_max")
@@ -174,7 +174,7 @@ async def test_why_names_whom_a_victim_made_way_for(get):
     ("name", "status", "words"),
     [
         ("done", "ended", "ended as Completed"),
-        ("etl/done-1", "ended", "as STOPPED_BY_RM, after 1m 40s on large"),
+        ("etl/pod-done-1", "ended", "as STOPPED_BY_RM, after 1m 40s on large"),
         ("refused", "rejected", "no placement rule matched"),
         ("hold-1", "ended", "as PLACEHOLDER_REPLACED"),
         ("kube-proxy-x", "running", "belongs to another scheduler"),

@@ -12,6 +12,8 @@ from rota_events.api.app import create_app
 from rota_events.api.context import Service
 from rota_events.projector.service import open_projector
 from rota_model.config.units import HOUR, SECOND
+from rota_schemas.events import AskAdded
+from rota_schemas.tags import POD_NAME
 from rota_simulator.scenario import Player, read_scenario
 
 START = (time.time_ns() - 3 * HOUR) // (60 * SECOND) * (60 * SECOND)
@@ -37,7 +39,11 @@ def busy():
     small (4 cores) runs worker and filler-8. large (8) runs hold-2, filler-6, train-1 (2) and a foreign pod, and is
     reserved for wide-1 (5). train-2 (2) and picky wait. done has completed, and refused was rejected.
     """
-    return played(Path(__file__).with_name("busy.yaml").read_text()).events
+    events = played(Path(__file__).with_name("busy.yaml").read_text()).events
+    for event in events:
+        if isinstance(event, AskAdded):
+            event.tags = event.tags | {POD_NAME: f"pod-{event.allocationKey}"}
+    return events
 
 
 def first(events, kind, **fields):

@@ -48,10 +48,11 @@ class ApplicationPast:
     ended_at: int = 0
 
     def peak_with(self, allocated: Resource) -> Resource:
-        higher = {
-            name: min(amount, MAX_QUANTITY) for name, amount in allocated.items() if amount > self.peak.get(name, 0)
-        }
-        return self.peak | higher
+        peak = self.peak
+        for name, amount in allocated.items():
+            if amount > peak.get(name, 0):
+                peak = peak | {name: min(amount, MAX_QUANTITY)}
+        return peak
 
 
 @dataclass

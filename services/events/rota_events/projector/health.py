@@ -8,7 +8,6 @@ from typing import NamedTuple
 from rota_events.projector.view import View
 from rota_model.config.units import HOUR
 from rota_model.policy.wording import amounts, duration
-from rota_model.state import State
 from rota_model.state.invariants import Violation, violations
 
 _SHOWN = 10

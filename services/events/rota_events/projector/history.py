@@ -9,11 +9,12 @@ from rota_events.projector.annals import ApplicationPast
 from rota_events.projector.records import Record
 from rota_events.projector.samples import Sample, samples_of
 from rota_events.projector.selection import Entry, Selection, event_of
-from rota_events.projector.store import SEGMENT_BITS, Store, StoreDamaged, term_number, unpack
+from rota_events.projector.store import SEGMENT_BITS, Store, StoreDamaged, term_numbers, unpack
 from rota_events.projector.view import View
 from rota_model.state.snapshot import SnapshotError
 
 _CHUNK_OF = "SELECT max(seq) FROM chunks WHERE seq <= ?"
+_POSTED = "SELECT chunk FROM postings WHERE chunk BETWEEN ?1 AND ?2 AND term IN (SELECT value FROM json_each(?))"
 
 
 class History:
@@ -69,14 +70,11 @@ class History:
         conditions = [[term] for term in selection.terms()]
         if selection.types:
             conditions.append([f"type:{name}" for name in selection.types])
+        query = " INTERSECT ".join([_POSTED] * len(conditions)) or "SELECT seq FROM chunks WHERE seq BETWEEN ? AND ?"
         for segment in range(first >> SEGMENT_BITS, (last >> SEGMENT_BITS) + 1)[::step]:
             low, high = max(first, segment << SEGMENT_BITS), min(last, (segment + 1 << SEGMENT_BITS) - 1)
-            queries = [
-                f"SELECT chunk FROM postings WHERE chunk BETWEEN ?1 AND ?2 AND term IN ({_numbers(segment, terms)})"
-                for terms in conditions
-            ]
-            query = " INTERSECT ".join(queries) or "SELECT seq FROM chunks WHERE seq BETWEEN ?1 AND ?2"
-            yield from sorted({chunk for (chunk,) in self._store.rows(query, low, high)})[::step]
+            numbers = [term_numbers(segment, terms) for terms in conditions]
+            yield from sorted({chunk for (chunk,) in self._store.rows(query, low, high, *numbers)})[::step]
 
     def latest(self, selection: Selection, seq: int) -> Iterator[Entry]:
         return self.entries(selection, 1, seq, newest_first=True)
@@ -141,7 +139,3 @@ class History:
         rows = self._store.rows(query, orjson.dumps([time for time in times if time < view.state.time]).decode())
         past = [{name: Sample(**fields) for name, fields in orjson.loads(body or b"{}").items()} for (body,) in rows]
         return past + [samples_of(view)] * (len(times) - len(past))
-
-
-def _numbers(segment: int, terms: list[str]) -> str:
-    return ", ".join(str(term_number(segment, term)) for term in terms)

@@ -1,8 +1,10 @@
 """Choosing events: by type, application, ask, node, queue and time. One set of terms serves the index and the test."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from operator import itemgetter
 from typing import Any, get_args
 
 from rota_schemas import tags
@@ -12,6 +14,8 @@ from rota_schemas.events import Event
 EVENT_TYPES: dict[str, type[Event]] = {cls.__name__: cls for cls in get_args(Event)}
 BOOKKEEPING = ("TurnClosed", "SourceAdvanced", "GroupsLookedUp", "ScaleUpReported", "WaitReported")
 """Events that keep the log in order, and tell a person little."""
+ARRIVALS = frozenset({"AskAdded", "ForeignAllocationAdded"})
+"""Events that give a pod's name."""
 
 Entry = tuple[str, dict[str, Any], str]
 """An event's type, its fields, and the queue that it concerns."""
@@ -26,10 +30,7 @@ _NAMING_FIELDS = {
     "nodeID": "node:",
     "targetNode": "node:",
 }
-_NAMING = {
-    name: [(field, prefix) for field, prefix in _NAMING_FIELDS.items() if field in cls.__dataclass_fields__]
-    for name, cls in EVENT_TYPES.items()
-}
+_NAMING = {name: _NAMING_FIELDS.keys() & cls.__dataclass_fields__.keys() for name, cls in EVENT_TYPES.items()}
 _REJECTED = {"NODE": "node:", "ASK": "ask:", "RELEASE": "ask:"}
 
 
@@ -61,22 +62,22 @@ def pod_name(ask_tags: Mapping[str, str]) -> str:
 
 def terms_of(entries: Iterable[Entry]) -> set[str]:
     """Everything that these events can be found by."""
-    terms: set[str] = set()
-    kinds, queues = set(), set()
+    by_kind: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    queues = set()
     for kind, fields, queue in entries:
-        kinds.add(kind)
+        by_kind[kind].append(fields)
         queues.add(queue)
-        for field, prefix in _NAMING[kind]:
-            if name := fields[field]:
-                terms.add(prefix + name)
-        if kind == "AskAdded" or kind == "ForeignAllocationAdded":
-            if fields["tags"] and (name := pod_name(fields["tags"])):
+    terms = {"type:" + kind for kind in by_kind}
+    for kind, events in by_kind.items():  # by column, since a chunk's events repeat most of their names
+        for field in _NAMING[kind]:
+            terms.update(map(_NAMING_FIELDS[field].__add__, filter(None, set(map(itemgetter(field), events)))))
+        if kind in ARRIVALS:
+            for name in filter(None, map(pod_name, filter(None, map(itemgetter("tags"), events)))):
                 terms.update(("pod:" + name, "pod:" + name.rpartition("/")[2]))
-        elif "allocationKeys" in fields:
-            terms.update("ask:" + key for key in fields["allocationKeys"])
-        elif kind == "Rejected" and fields["kind"] in _REJECTED:
-            terms.add(_REJECTED[fields["kind"]] + fields["id"])
-    terms.update("type:" + kind for kind in kinds)
+        elif "allocationKeys" in events[0]:
+            terms.update("ask:" + key for fields in events for key in fields["allocationKeys"])
+        elif kind == "Rejected":
+            terms.update(_REJECTED[fields["kind"]] + fields["id"] for fields in events if fields["kind"] in _REJECTED)
     for queue in queues:
         while queue:
             terms.add("queue:" + queue)
@@ -106,6 +107,8 @@ class Selection:
 
     def among(self, entries: Iterable[Entry]) -> list[Entry]:
         wanted = set(self.terms())
+        if name := self.ask or self.application or self.node:  # a quick look, which spares most the full test
+            entries = [entry for entry in entries if name in entry[1].values() or "allocationKeys" in entry[1]]
         return [
             entry
             for entry in entries

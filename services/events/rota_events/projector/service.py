@@ -19,6 +19,7 @@ from rota_events.projector.selection import Entries, Selection, event_of
 from rota_events.projector.store import Batch, Store, StoreDamaged
 from rota_events.projector.view import NotFound, View
 from rota_model.config.units import SECOND
+from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.errors import RotaError
 
 logger = structlog.get_logger()
@@ -27,15 +28,16 @@ STORE_NAME = "projector.sqlite"
 CHECKPOINT_EVERY = 5_000
 """Events, at least. A large state is saved less often, so that saving stays a fixed share of the work."""
 _SAVE_EVENTS, _SAVE_SECONDS = 10_000, 0.25
+_HURRY = 0.5
+"""Seconds of lag from which keeping up matters more than quick views of this stretch."""
 _PAST_VIEWS = 2
 _GARBAGE = 300_000
-_GC_THRESHOLDS = (50_000, 20, 100)  # the state is large and long-lived; by default much of the CPU rescans it
 
 
 @asynccontextmanager
 async def open_projector(address: LogAddress, *, as_service: bool = False) -> AsyncIterator["Projector"]:
     """A service makes the log if there is none, and waits while Kafka is away."""
-    gc.set_threshold(*_GC_THRESHOLDS)
+    gc.set_threshold(*GC_THRESHOLDS)
     async with address.open(create=as_service, wait=as_service) as journal:
         with closing(Store(address.directory / STORE_NAME)) as store:
             yield Projector(journal, store)
@@ -214,7 +216,7 @@ class Projector:
             raise DamagedLog(f"events: seq {state.seq + 1} does not follow from those before it: {error!r}") from error
         batch.cursor = turn.cursor
         since = state.seq - self._checkpoint
-        if since >= CHECKPOINT_EVERY and since >= view.size:
+        if since >= CHECKPOINT_EVERY and since >= view.size * (1 if self.caught_up and self.lag > _HURRY else 0.4):
             self._save()
             self._store.add_checkpoint(state.seq, *view.dump())
             self._checkpoint = state.seq

@@ -6,7 +6,7 @@ from the log alone, so any number of processes may fill one store: each adds onl
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,9 +81,10 @@ class Batch:
     samples: list[tuple[int, dict[str, Sample]]] = field(default_factory=list)
 
 
-def term_number(segment: int, term: str) -> int:
-    """Two terms may share a number. That costs a needless read, since every event found is tested again."""
-    return segment << 32 | crc32(term.encode(errors="replace"))
+def term_numbers(segment: int, terms: Iterable[str]) -> str:
+    """As a JSON list. Two terms may share a number; that costs a needless read, since what is found is tested again."""
+    base = segment << 32
+    return orjson.dumps([base | number for number in map(crc32, map(str.encode, terms))]).decode()
 
 
 def _pack(data: bytes) -> bytes:
@@ -195,7 +196,6 @@ def _add_chunk(db: sqlite3.Connection, entries: Sequence[Entry], records: Sequen
     ]
     row = (first["seq"], first["time"], before, _pack(orjson.dumps(entries)), _pack(orjson.dumps(timed)))
     db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", row)
-    segment = first["seq"] >> SEGMENT_BITS
-    numbers = orjson.dumps([term_number(segment, term) for term in terms_of(entries)]).decode()
+    numbers = term_numbers(first["seq"] >> SEGMENT_BITS, terms_of(entries))
     db.execute("INSERT OR IGNORE INTO postings SELECT value, ? FROM json_each(?)", (first["seq"], numbers))
     return len(timed)

@@ -9,7 +9,7 @@ from typing import Any
 from rota_events.projector.annals import ApplicationPast
 from rota_events.projector.history import History
 from rota_events.projector.narrative import ENDINGS
-from rota_events.projector.selection import Selection, event_of, pod_name
+from rota_events.projector.selection import ARRIVALS, Selection, event_of, pod_name
 from rota_events.projector.view import NotFound, View
 from rota_model.config.units import SECOND
 from rota_model.policy.explain import Explanation, explain_application, explain_ask
@@ -18,7 +18,6 @@ from rota_model.state import Partition
 from rota_schemas import events as e
 from rota_schemas.errors import RotaError
 
-_ARRIVALS = frozenset({"AskAdded", "ForeignAllocationAdded"})
 _DEPARTURES = frozenset({"AskRemoved", "ForeignAllocationRemoved", "Rejected"})
 
 
@@ -75,7 +74,7 @@ def why(view: View, history: History, name: str, partition: str | None = None, k
 def _keys_of_pod(view: View, history: History, name: str, partition: str | None) -> list[str]:
     """Of the latest pod so named. A bare name must be in only one namespace, among the pods that are live."""
     latest: dict[str, tuple[str, str]] = {}
-    for _, fields, _ in history.latest(Selection(_ARRIVALS, partition, pod=name), view.seq):
+    for _, fields, _ in history.latest(Selection(ARRIVALS, partition, pod=name), view.seq):
         latest.setdefault(pod_name(fields["tags"]), (fields["partition"], fields["allocationKey"]))
         if "/" in name:
             break

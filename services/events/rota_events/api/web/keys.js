@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { SECTIONS } from "./frame.js";
-import { moveInMap } from "./nodes.js";
+import { moveInMap, nodeTip } from "./nodes.js";
 import { to } from "./place.js";
 import { nudge } from "./timebar.js";
 
@@ -38,10 +38,10 @@ export function listenToKeys(go, actions) {
 export function listenForTips() {
   const tip = byId("tip");
   const show = ({ target, clientX, clientY }) => {
-    const owner = target.closest?.("[data-tip]");
+    const owner = target.closest?.("[data-tip], [data-node]");
     tip.hidden = !owner;
     if (!owner) return;
-    tip.textContent = owner.dataset.tip;
+    tip.textContent = owner.dataset.tip ?? nodeTip(owner.dataset.node);
     const box = owner.getBoundingClientRect();
     const [x, y] = [(clientX ?? box.right) + 14, (clientY ?? box.bottom) + 14];
     tip.style.left = `${Math.max(0, x + tip.offsetWidth > innerWidth - 8 ? x - tip.offsetWidth - 28 : x)}px`;

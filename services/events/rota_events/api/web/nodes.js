@@ -13,20 +13,34 @@ const ROWS = 100;
 const use = (node, resource) => share(node.allocated, node.capacity, resource) + share(node.occupied, node.capacity, resource);
 const stateOf = (node) => (!node.schedulable ? "Drained" : node.reservedFor.length ? "Reserved" : "Open");
 
-function cell(node, resource, tiles, first) {
-  const offered = of(node.capacity, resource) > 0;
-  const heat = Math.min(1, use(node, resource));
-  const tip = [
-    node.nodeID,
+let mapped = new Map();
+
+/** Worked out only when pointed at, since a map has thousands of cells. */
+export function nodeTip(id) {
+  const node = mapped.get(id);
+  const lines = [
+    id,
     resourceNames(node.capacity).map((name) => `${label(name)} ${percent(use(node, name))}`).join(" · "),
     `${counted(node.allocations, "allocation")}${node.schedulable ? "" : ", drained"}`,
     ...node.reservedFor.map((key) => `Reserved for ${key}`),
     ...node.foreign.slice(0, 8).map((pod) => `Foreign: ${pod.name}`),
   ];
-  const classes = [stateOf(node).toLowerCase(), !offered && "without"];
+  return lines.map(printable).join("\n");
+}
+
+function cell(node, resource, tiles, first) {
+  const offered = of(node.capacity, resource) > 0;
+  const heat = Math.min(1, use(node, resource));
+  const foreign = share(node.occupied, node.capacity, resource);
   return h(
-    `a.cell.${classes.filter(Boolean).join(".")}`,
-    { href: to("nodes", node.nodeID), tip, style: `--heat:${percent(heat)};--foreign:${percent(share(node.occupied, node.capacity, resource))}`, tabindex: first ? 0 : -1, "aria-label": printable(tip.join(", ")) },
+    `a.cell.${stateOf(node).toLowerCase()}.${offered ? "" : "without"}.${foreign ? "shared" : ""}`,
+    {
+      href: to("nodes", node.nodeID),
+      style: `--heat:${percent(heat)};--foreign:${percent(foreign)}`,
+      tabindex: first ? 0 : -1,
+      "data-node": node.nodeID,
+      "aria-label": !tiles && `${node.nodeID}, ${percent(heat)}, ${stateOf(node)}`,
+    },
     tiles && [
       h("span", node.nodeID),
       h("div", h("strong", offered ? percent(heat) : "–"), h("small", `${count(node.allocations)} placed`)),
@@ -38,7 +52,13 @@ function cell(node, resource, tiles, first) {
 /** Nodes of one size stand together. */
 export function heatMap(nodes, resource, tiles) {
   if (!nodes.length) return empty("No nodes", "They appear as soon as a shim registers them.");
-  const groups = [...Map.groupBy(nodes, (node) => amounts(node.capacity))].sort((a, b) => b[1].length - a[1].length);
+  mapped = new Map(nodes.map((node) => [node.nodeID, node]));
+  const named = new Map();
+  const sizeOf = ({ capacity }) => {
+    const exact = JSON.stringify(capacity);
+    return named.get(exact) ?? named.set(exact, amounts(capacity)).get(exact);
+  };
+  const groups = [...Map.groupBy(nodes, sizeOf)].sort((a, b) => b[1].length - a[1].length);
   if (groups.length > GROUPS) groups.push(["other sizes", groups.splice(GROUPS - 1).flatMap(([, members]) => members)]);
   const size = tiles ? "tiles" : nodes.length > 1000 ? "tiny" : nodes.length > TILES_UP_TO ? "small" : "";
   const group = ([capacity, members]) => [

@@ -4,8 +4,8 @@
 const CARRIED = ["at", "at_seq", "partition", "resource", "span"];
 
 export function here() {
-  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
-  const [view, id] = path.split(/\/(.*)/s);
+  const [route, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
+  const [view, id] = route.split(/\/(.*)/s);
   return { view: view || "overview", id: id && decoded(id), query: Object.fromEntries(new URLSearchParams(query)) };
 }
 
@@ -17,26 +17,28 @@ function decoded(text) {
   }
 }
 
-function url(view, id, query) {
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value || value === 0)).toString();
-  return `#/${view}${id ? `/${encodeURIComponent(id)}` : ""}${search && `?${search.replaceAll("%3A", ":")}`}`;
+function search(query) {
+  const text = new URLSearchParams(Object.entries(query).filter(([, value]) => value || value === 0)).toString();
+  return text && `?${text.replaceAll("%3A", ":")}`;
 }
 
-let carried = { hash: null, query: {} };
+const path = (view, id) => `#/${view}${id ? `/${encodeURIComponent(id)}` : ""}`;
+
+let carried = { hash: null };
 
 /** The address of another view, at the same time and in the same partition. */
-export function to(view, id, query = {}) {
+export function to(view, id, query) {
   if (carried.hash !== location.hash) {
-    const kept = Object.entries(here().query).filter(([name]) => CARRIED.includes(name));
-    carried = { hash: location.hash, query: Object.fromEntries(kept) };
+    const kept = Object.fromEntries(Object.entries(here().query).filter(([name]) => CARRIED.includes(name)));
+    carried = { hash: location.hash, query: kept, search: search(kept) };
   }
-  return url(view, id, { ...carried.query, ...query });
+  return path(view, id) + (query ? search({ ...carried.query, ...query }) : carried.search);
 }
 
 /** The address of this view, with some settings changed. */
 export function changed(changes) {
   const { view, id, query } = here();
-  return url(view, id, { ...query, ...changes });
+  return path(view, id) + search({ ...query, ...changes });
 }
 
 export const isPast = () => ["at", "at_seq"].some((name) => here().query[name]);

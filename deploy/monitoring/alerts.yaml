@@ -1,0 +1,94 @@
+# Prometheus alert rules for Rota. Scrape one cluster's cores and projectors under one `job`.
+groups:
+  - name: rota-services
+    rules:
+      - alert: RotaNoCoreServing
+        expr: max by (job) (rota_requests_unserved) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} requests wait, and no core is serving them."
+          description: Nothing is being scheduled. Read the cores' logs, and check that they reach Kafka.
+      - alert: RotaNoLeader
+        expr: sum by (job) (rota_core_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Cores are up, but none leads.
+          description: They are loading, cannot reach Kafka, or keep standing down. Their logs say which.
+      - alert: RotaCoreBehind
+        expr: max by (job) (rota_request_lag) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The core is {{ $value }} requests behind.
+          description: Requests come faster than it serves them. Compare its commit time and its CPU.
+      - alert: RotaSlowCommits
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(rota_core_commit_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The slowest commits take {{ $value | humanizeDuration }}.
+          description: Every decision waits for its commit. Check the brokers' disks and replication.
+      - alert: RotaStepFailed
+        expr: sum by (job) (increase(rota_core_step_failures_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The scheduler raised an error.
+          description: A request became a dead letter, or an application was set aside. The core's log has the trace.
+      - alert: RotaDeadLetters
+        expr: max by (job) (increase(rota_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some requests could not be used.
+          description: "`rota dead-letters` gives each with its reason."
+      - alert: RotaRequestsLost
+        expr: max by (job) (increase(rota_requests_lost_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Requests were deleted before the core read them.
+          description: Shims were told to reconcile. Check the retention of the requests topic.
+      - alert: RotaProjectorNotReady
+        expr: rota_projector_ready == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is rebuilding its store, or cannot reach the log."
+          description: Its views are missing or stale. Scheduling does not depend on it.
+      - alert: RotaProjectorBehind
+        expr: rota_projector_lag_seconds > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
+          description: Check its CPU, who polls its largest routes, and that its clock agrees with the core's.
+
+  - name: rota-work
+    rules:
+      - alert: RotaLongWait
+        expr: max by (job, partition, queue) (rota_oldest_wait_seconds) > 4 * 3600
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: An ask in {{ $labels.queue }} has waited {{ $value | humanizeDuration }}.
+          description: "`rota apps --queue {{ $labels.queue }}` finds it, and `rota why` explains it."
+      - alert: RotaStaleReservation
+        expr: max by (job, partition) (rota_stale_reservations) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Nodes in {{ $labels.partition }} are kept for asks past their reservation timeout.
+          description: Their free room is idle. `rota reservations` lists them.
+      - alert: RotaUnconfirmedReleases
+        expr: max by (job, partition) (rota_unconfirmed_releases) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The shim has not confirmed {{ $value }} releases.
+          description: They still hold their resources. /ws/v1/scheduler/healthcheck names them.
+      - alert: RotaBindsFailing
+        expr: max by (job, partition, queue) (increase(rota_failed_binds_total[10m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Binds keep failing in {{ $labels.queue }}.
+          description: "`rota events --type AllocationRemoved --queue {{ $labels.queue }}` has the shim's reasons."

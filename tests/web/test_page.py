@@ -1,0 +1,236 @@
+"""The web page in headless Chromium, served by `rota projector` and `rota up`."""
+
+import asyncio
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+from rota_events.log import LogAddress
+from rota_model.config.units import MINUTE, SECOND
+from tests.projector.logs import ONE_QUEUE, START, busy, first, played, write
+from tests.support.browser import chromium
+from tests.support.messages import CONFIG, application, asks, nodes, small_cluster
+from tests.support.processes import Service, free_port, http_get, wait_until
+
+expect.set_options(timeout=30_000)
+
+
+def run(coroutine):
+    """Playwright has this thread's event loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+@contextmanager
+def serving(command, address, port=None, *options, **settings):
+    port = port or free_port()
+    with Service(command, "--port", port, *options, address=address, **settings) as service:
+        service.wait_for("caught up")
+        wait_until(lambda: http_get(port, "/readyz")[0] == 200)
+        yield f"http://127.0.0.1:{port}/"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def site(browser, tmp_path_factory):
+    address = LogAddress(data=tmp_path_factory.mktemp("busy"))
+    run(write(address, busy()))
+    with serving("projector", address) as url:
+        yield url
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, a dialog, or a request to any other host fails the test."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def go(page, view):
+    page.get_by_role("navigation").get_by_role("link", name=view).click()
+    expect(page.locator("h1")).to_have_text(view)
+    assert f"#/{view.lower()}" in page.url
+
+
+def row(page, name):
+    return page.locator("tr", has=page.get_by_role("link", name=name, exact=True))
+
+
+def figure(page, name):
+    return page.locator(".figure", has_text=name).locator("strong")
+
+
+def test_clicking_through_every_view(page, site):
+    page.goto(site)
+    expect(figure(page, "CPU")).to_have_text("50%")
+    expect(figure(page, "Waiting asks")).to_have_text("3")
+    expect(page.locator(".chart")).to_have_count(2)
+
+    go(page, "Queues")
+    expect(row(page, "ml").locator("td")).to_have_text(["ml", "", "2", "2", "2", "2", "1 (max 5)", "1", "1"])
+    page.get_by_role("button", name="Fold root").click()
+    expect(row(page, "ml")).to_have_count(0)
+    page.get_by_role("button", name="Fold root").click()
+    page.get_by_role("link", name="ml", exact=True).click()
+    expect(page.locator("tbody tr")).to_have_text([re.compile("train.*Queue max")])
+    page.get_by_role("link", name="train").click()
+    expect(page.locator(".why")).to_contain_text("root.ml is at its max of 2 vcore and train-2 needs 2")
+    expect(page.locator(".timeline a")).to_have_text(["train-1", "train-2"])
+    expect(page.locator(".timeline .running")).to_have_count(1)
+
+    go(page, "Nodes")
+    large = page.locator(".cell", has_text="large")
+    expect(large).to_contain_text("63%")
+    expect(large).to_contain_text("kube-proxy-x")
+    large.hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("Reserved for wide-1")
+    large.click()
+    expect(row(page, "ml/pod-train-1")).to_contain_text("running")
+
+    go(page, "Applications")
+    page.get_by_role("link", name="Ended").click()
+    expect(page.locator("tbody .badge")).to_have_text(["Completed", "Rejected"])
+    page.get_by_placeholder("Application or user").press_sequentially("mall")
+    expect(page.locator("tbody .badge")).to_have_text(["Rejected"])
+    page.reload()
+    expect(page.locator("tbody .badge")).to_have_text(["Rejected"])
+
+    go(page, "Reservations")
+    expect(row(page, "wide-1")).to_contain_text("Stale")
+
+    go(page, "Events")
+    page.get_by_role("link", name="Problems").click()
+    expect(page.locator(".feed code")).to_have_text(["PredicateFailed", "NodeAvoided", "ApplicationRejected"])
+    page.locator(".feed .when").last.click()
+    expect(page.locator("#connection")).to_contain_text(f"seq {first(busy(), 'ApplicationRejected').seq}")
+
+
+def test_the_slider_moves_the_whole_page_into_the_past(page, site):
+    page.goto(site)
+    expect(figure(page, "Allocations")).to_have_text("5")
+    track = page.get_by_role("slider").bounding_box()
+    page.mouse.move(track["x"] + track["width"] - 4, track["y"] + 14)
+    page.mouse.down()
+    page.mouse.move(track["x"] + 3.5 + (track["width"] - 7) * 7 / 180, track["y"] + 14, steps=4)  # minute 7 of 180
+    page.mouse.up()
+    expect(figure(page, "Allocations")).to_have_text("10")
+    expect(page.get_by_role("alert")).to_contain_text("This is the cluster as it was")
+    go(page, "Reservations")
+    expect(page.locator("main")).to_contain_text("No reservations")
+    go(page, "Applications")
+    expect(page.locator("tbody tr td:first-child")).to_have_text(["train", "filler", "gang"])
+    page.get_by_role("button", name="Live").click()
+    expect(page.locator("tbody tr")).to_have_count(4)
+    page.go_back()
+    expect(page.locator("tbody tr")).to_have_count(3)
+    page.get_by_label("Go to a time").fill("2d ago")
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_contain_text("Nothing was here yet")
+
+    reserved = first(busy(), "ReservationAdded", allocationKey="wide-1").time
+    page.goto(f"{site}#/reservations?at={reserved + 59 * MINUTE + SECOND // 2}")
+    expect(row(page, "wide-1")).to_contain_text("1m 00s")
+    page.goto(f"{site}#/applications/wide?at={START + MINUTE}")
+    expect(page.locator("main")).to_contain_text("Not there at this time")
+
+
+def test_the_keyboard_and_the_themes(page, site):
+    def background():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    page.goto(site)
+    page.keyboard.press("3")
+    page.locator(".tiles .cell").first.focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1 b")).to_have_text("small")
+    page.keyboard.press("4")
+    expect(page.locator("tbody tr")).to_have_count(4)
+    for key in ("j", "j", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("h1 b")).to_have_text("train")
+    page.keyboard.press("/")
+    page.keyboard.type("filler-9\n")
+    expect(page.locator(".why")).to_contain_text("It made way for train-1")
+    page.keyboard.press("[")
+    expect(page.locator("#connection")).to_contain_text("ago")
+    page.keyboard.press("l")
+    expect(page.locator("#connection")).to_contain_text("Live")
+    light = background()
+    page.keyboard.press("t")
+    page.reload()
+    expect(page.locator(".why")).to_be_visible()
+    assert (light, background()) == ("rgb(245, 246, 249)", "rgb(13, 15, 21)")
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_be_visible()
+
+
+def test_names_stay_text(page, tmp_path):
+    name = "<script>alert(1)</script>\"'><img src=x onerror=alert(2)>?#%\x1b[31m"
+    shown, written = name.replace("\x1b", "\\u001b"), '"' + name.replace('"', '\\"').replace("\x1b", "\\e") + '"'
+    steps = """
+steps:
+  - node: {id: NAME, resources: {vcore: 2, NAME: 1, constructor: 1}, labels: {NAME: NAME}}
+  - foreign: {key: f, name: NAME, node: NAME, resources: {vcore: 1}}
+  - app: {id: NAME, queue: root.work}
+  - ask: {app: NAME, key: NAME, resources: {vcore: 2}}
+  - wait: 1m
+"""
+    address = LogAddress(data=tmp_path)
+    run(write(address, played(ONE_QUEUE + steps.replace("NAME", written)).events))
+    with serving("projector", address) as url:
+        details = [f"{view}/{quote(name, safe='')}" for view in ("nodes", "applications", "why")]
+        for view in ("overview", "queues", "nodes", "applications", "reservations", "events", *details):
+            page.goto(f"{url}#/{view}")
+            expect(page.locator("#connection")).to_contain_text("Live")
+            expect(page.locator("main")).to_contain_text(shown)
+            assert page.locator("main :is(script, img), header :is(script, img), main .empty:only-child").count() == 0
+            assert "\x1b" not in page.locator("body").inner_text()
+
+
+def test_locked_empty_live_and_disconnected(page, tmp_path):
+    address, port, config = LogAddress(data=tmp_path), free_port(), tmp_path / "queues.yaml"
+    config.write_text(CONFIG)
+    main, env = page.locator("main"), {"ROTA_TOKEN": "s3cret"}
+
+    async def publish(*requests):
+        async with address.open() as journal:
+            await journal.publish(requests)
+
+    with serving("projector", address, port, env=env) as url:
+        page.goto(f"{url}#/reservations")
+        page.get_by_label("Bearer token").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(main).to_contain_text("That token was refused")
+        page.get_by_label("Bearer token").fill("s3cret")
+        page.keyboard.press("Enter")
+        expect(main).to_contain_text("The log is empty")
+    expect(page.locator("#connection")).to_have_text("Disconnected")
+    expect(page.get_by_role("alert")).to_contain_text("This is what it last said")
+
+    with serving("up", address, port, "--config", config, env=env):
+        expect(main).to_contain_text("No reservations")
+        work = [application("app"), asks("first"), asks("second")]
+        work[2].allocations[0].resourcePerAlloc = {"vcore": 2}
+        run(publish(small_cluster(config="")[0], nodes("a", vcore=2), *work))
+        countdown = row(page, "second").locator(".countdown")
+        expect(countdown).to_have_text(re.compile(r"59m \d\ds"))
+        expect(countdown).not_to_have_text(countdown.inner_text())
+        go(page, "Events")
+        run(publish(nodes("latecomer")))
+        expect(main).to_contain_text("second was placed on latecomer")
