@@ -12,6 +12,7 @@ from typing import NamedTuple
 from rota_core.changes import placements, reports
 from rota_core.changes.removals import oldest_first
 from rota_core.scheduling import scale_up
+from rota_core.scheduling.faults import SchedulingFault
 from rota_core.scheduling.indexes import Indexes
 from rota_core.scheduling.lanes import Bucket
 from rota_core.scheduling.predicate_errors import Errors, PredicateErrors
@@ -73,8 +74,11 @@ class Review:
             if not any(map(_is_unreported, asks)):
                 backlog.unreported.discard(bucket)
             if asks and asks[0].question is None and asks[0].replacing is None:
-                kind, queue = wait_kind(asks[0])
-                news += self._news(draft, bucket, asks, kind, queue)
+                try:
+                    kind, queue = wait_kind(asks[0])
+                    news += self._news(draft, bucket, asks, kind, queue)
+                except Exception as error:
+                    raise SchedulingFault(partition.name, asks[0].app.id) from error
                 if kind == "NODES" and not (asks[0].answers and asks[0].answers.failure):
                     short_of_nodes += asks
         news = nsmallest(ASKS_IN_A_TICK, news, key=lambda each: each.ask.seq)
