@@ -4,10 +4,13 @@ import asyncio
 from contextlib import ExitStack
 
 import pytest
+from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
 from deploy.kafka import broker as jars
+from rota_core.service import Core
 from tests.support.kafka import Broker, fresh_address
+from tests.support.messages import running
 from tests.support.processes import eventually, free_port, http_get
 
 
@@ -40,6 +43,26 @@ async def test_the_broker_dies_in_mid_commit_and_returns(tmp_path, start_core, u
             await eventually(lambda: is_ready(port), timeout=120)
     assert await asyncio.to_thread(core.stop) == 0  # with the broker gone again
     assert "Traceback" not in core.output
+
+
+@pytest.mark.long
+async def test_the_broker_dies_between_a_turns_records_and_its_commit(tmp_path, under_load, monkeypatch):
+    """The core is in this process, so that the moment can be chosen."""
+    commit, armed, dead = AIOKafkaProducer.commit_transaction, asyncio.Event(), asyncio.Event()
+
+    async def kill_then_commit(producer):
+        if armed.is_set() and not dead.is_set():
+            broker.kill()
+            dead.set()
+        await commit(producer)
+
+    monkeypatch.setattr(AIOKafkaProducer, "commit_transaction", kill_then_commit)
+    with Broker(tmp_path / "broker") as broker:
+        address = fresh_address(tmp_path, broker.servers)
+        async with address.open(wait=True) as journal, running(Core(journal)), under_load(address):
+            armed.set()
+            await dead.wait()
+            await asyncio.to_thread(broker.start)
 
 
 def three_brokers(directory):

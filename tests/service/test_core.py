@@ -13,7 +13,7 @@ from rota_core import clock, leader, service
 from rota_core.scheduler import Scheduler, SchedulingFault
 from rota_core.service import Core, Role, Settings
 from rota_core.verify import verify
-from rota_events.log import DamagedLog, Topic
+from rota_events.log import DamagedLog, JournalWriter, LogUnavailable, Topic
 from rota_events.log.protocol import Record
 from rota_schemas import events as e
 from rota_schemas.catalog import fingerprint_of
@@ -184,6 +184,27 @@ async def test_a_turn_that_outlasts_the_session_does_not_unseat_the_leader(kafka
             await journal.publish([*small_cluster(), asks("slow")])
             assert await placed(journal, 1) == ["slow"]
             assert not standby.said("leading")
+
+
+@pytest.mark.parametrize("lands", [True, False])
+async def test_a_commit_that_times_out_is_applied_once_whether_or_not_it_landed(journal, monkeypatch, lands):
+    commit, failures = JournalWriter.commit_records, [LogUnavailable("no answer in time")]
+
+    async def time_out_once(writer, transaction):
+        if not failures or not any(record.type == "AllocationAdded" for record in transaction[Topic.EVENTS]):
+            return await commit(writer, transaction)
+        if lands:
+            await commit(writer, transaction)
+        raise failures.pop()
+
+    monkeypatch.setattr(JournalWriter, "commit_records", time_out_once)
+    async with running(Core(journal)):
+        await journal.publish([*small_cluster(), asks("one")])
+        await eventually(lambda: not failures)
+        await journal.publish([asks("two")])
+        assert await placed(journal, 2) == ["one", "two"]
+    assert await messages(journal, Topic.EVENTS, e.Rejected) == []
+    assert (await verify(journal)).problems == []
 
 
 async def test_a_fenced_leader_reloads_and_serves_the_request_once(journal):

@@ -17,12 +17,12 @@ from rota_core.upkeep import Upkeep
 from rota_events.log import Fenced, Journal, LogUnavailable, Topic
 from rota_events.log.journal import RETRY_PAUSE
 from rota_events.log.protocol import DAY, Election
+from rota_model.state.cluster import GC_THRESHOLDS
 
 logger = structlog.get_logger()
 
 _LAST_COMMIT = 5.0
 _PAUSE_AFTER_FAULT = 5.0
-_GC_THRESHOLDS = (50_000, 20, 100)  # the state is large and long-lived; by default a fifth of the CPU rescans it
 
 
 class Role(StrEnum):
@@ -67,7 +67,7 @@ class Core:
 
     async def run(self) -> None:
         """Ends only when cancelled, or with an error that waiting cannot mend, such as a hole in the events."""
-        gc.set_threshold(*_GC_THRESHOLDS)
+        gc.set_threshold(*GC_THRESHOLDS)
         last_cause = ""
         while True:
             pause = RETRY_PAUSE

@@ -68,7 +68,7 @@ async def _replay(journal: Journal, verdict: Verdict) -> int | None:
                 start, obstacle = None, f"they were decided by version {closed.version or 'unknown'}"
             elif state.position < kept_from or any(type(event) is e.RequestsLost for event in turn.events):
                 start, obstacle = None, "their requests are no longer kept"
-            elif start is None and closed.position > state.position:
+            elif start is None:
                 start = state.seq
             fold(state, turn)
             verdict.events, verdict.turns = state.seq, verdict.turns + 1
@@ -83,7 +83,7 @@ async def _replay(journal: Journal, verdict: Verdict) -> int | None:
     if state.position > (await journal.log.bounds(Topic.REQUESTS)).end:
         start, obstacle = None, "their requests are not in this log"
     if start is None and state.seq:
-        verdict.notes.append(f"no turn was decided again: {obstacle or 'the log holds no requests for them'}")
+        verdict.notes.append(f"no turn was decided again: {obstacle}")
     elif start and obstacle:
         verdict.notes.append(f"turns up to seq {start} were not decided again: {obstacle}")
     return start
