@@ -47,6 +47,7 @@ def test_shadow_bills_the_pods_own_times_and_writes_nothing(site):
         "bob": 3 * (ended - started["over-quota"]),
         "cy": 1 * (ended - started["no-queue"]),
     }
+    assert "root.small" in rota("whatif", "--add-nodes=1", address=site.address).stdout
     assert len(site.partition().asks) == 2
     assert site.events((e.ApplicationRejected, e.ReleaseRequested, e.ReservationAdded)) == []
     assert {call["verb"] for call in site.api.shadow_calls()} == {"list", "watch"}
@@ -81,17 +82,19 @@ def expect_the_busy_cluster(site, before):
     assert totals == {"root": 8000, "root.a": 4000, "root.small": 3000, "root.@recovery@": 1000}
     assert site.partition().apps["gang"].gang_deadline
     assert (running(site), len(site.placeholders())) == (before, 4)
-    assert site.events((e.ReleaseRequested, e.AllocationRemoved)) == []
+    assert site.events(e.ReleaseRequested) == []
 
 
 def test_going_live_from_shadow_evicts_nothing_and_neither_does_losing_the_log(site):
     lay_out_a_busy_cluster(site)
     before = running(site)
-    core, shadow = site.core(), site.shim("--shadow", names=["yunikorn"])
-    site.expect_use({"n1": (4, 1), "n2": (4, 0)})
+    core, shadow = site.core(), site.shim("--shadow", names=())
+    site.expect_use({"n1": (5, 0), "n2": (4, 0)})
     assert shadow.stop() == 0
     live = site.shim()
     expect_the_busy_cluster(site, before)
+
+    assert [each.reason for each in site.events(e.AllocationRemoved)] == ["OtherScheduler"]  # the agent, now foreign
 
     live.stop()
     core.kill()

@@ -1,6 +1,7 @@
 """Lists, watches and retries against a small server that misbehaves on cue, and the command's errors."""
 
 import asyncio
+import base64
 import json
 from contextlib import asynccontextmanager
 
@@ -105,6 +106,18 @@ async def test_in_a_pod_its_service_account_is_used(control_plane, tmp_path, mon
         for path in ("/api/v1/secrets", "/api/v1/namespaces/rota/configmaps"):
             with pytest.raises(ApiError, match="forbidden"):
                 await api.list(path)
+
+
+async def test_a_kubeconfig_may_hold_a_client_certificate(control_plane, tmp_path):
+    def encoded(name):
+        return base64.b64encode((control_plane.directory / name).read_bytes()).decode()
+
+    config = yaml.safe_load(control_plane.admin.read_text())
+    config["users"][0]["user"] = {"client-certificate-data": encoded("tls.crt"), "client-key-data": encoded("tls.key")}
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    async with Api.connect(Access(tmp_path / "config")) as api:
+        review = await api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    assert review["status"]["userInfo"]["username"] == "127.0.0.1"  # the certificate's subject
 
 
 @pytest.mark.parametrize("content", [None, "- just\n- a list\n", "clusters: ["])

@@ -1,5 +1,7 @@
 """Gangs get placeholder pods, and none outlives its application."""
 
+import pytest
+
 from rota_schemas import events as e
 from tests.kubernetes.manifests import Y, member, node, pod
 from tests.support.processes import wait_until
@@ -70,6 +72,19 @@ def test_placeholders_go_with_a_deleted_driver(live):
     live.api.delete("work/pods/late")
     wait_for_placeholders(live, 0, 0)
     live.expect_use({"n1": (0, 0), "n2": (0, 0)})
+
+
+@pytest.mark.long
+def test_placeholders_wait_a_little_for_a_next_member_and_then_go(live):
+    live.add(node("n1"), member("step-1", "steps", "g", {"g": 3}))
+    live.bound("step-1")
+    live.finish("step-1")
+    live.expect_use({"n1": (2, 0)})
+    live.add(member("step-2", "steps", "g", {"g": 3}))
+    live.bound("step-2")
+    wait_for_placeholders(live, bound=1, pending=0)
+    live.finish("step-2")
+    wait_for_placeholders(live, 0, 0)
 
 
 def test_a_deleted_placeholder_is_made_again_while_the_gang_gathers(live):

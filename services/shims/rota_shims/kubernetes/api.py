@@ -60,10 +60,10 @@ class Access:
             else:
                 file = str(self.kubeconfig) if self.kubeconfig else None
                 await config.load_kube_config(file, self.context, loaded, persist_config=False)  # type: ignore[no-untyped-call]
-        except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            raise RotaError(
-                f"{self.kubeconfig or 'kubeconfig'}: {error}; name a usable one with --kubeconfig"
-            ) from None
+        except (config.ConfigException, OSError, yaml.YAMLError, ValueError, TypeError, AttributeError) as error:
+            cause = "it is not a kubeconfig" if isinstance(error, TypeError | AttributeError) else str(error)
+            advice = "name a usable one with --kubeconfig"
+            raise RotaError(f"{self.kubeconfig or 'kubeconfig'}: {' '.join(cause.split())}; {advice}") from None
         return loaded
 
 
