@@ -225,9 +225,9 @@ def test_locked_empty_live_and_disconnected(page, tmp_path):
 
     with serving("up", address, port, "--config", config, env=env):
         expect(main).to_contain_text("No reservations")
-        work = [application("app"), asks("first"), asks("second")]
+        work = [application("app"), asks("on-a", "on-b"), asks("second")]
         work[2].allocations[0].resourcePerAlloc = {"vcore": 2}
-        run(publish(small_cluster(config="")[0], nodes("a", vcore=2), *work))
+        run(publish(small_cluster(config="")[0], nodes("a", "b", vcore=2), *work))
         countdown = row(page, "second").locator(".countdown")
         expect(countdown).to_have_text(re.compile(r"59m \d\ds"))
         expect(countdown).not_to_have_text(countdown.inner_text())

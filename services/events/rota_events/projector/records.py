@@ -119,7 +119,7 @@ def _usage(change: int, app: Application, resource: Resource) -> Iterator[Record
 def _allocation_added(state: State, event: e.AllocationAdded) -> Iterator[Record]:
     ask = state.partitions[event.partition].asks[event.allocationKey]
     if ask.reported:
-        yield from _unblocked(ask)
+        yield from _unblocked(ask.app, [ask])
     yield NODE, ADD, NODE_ALLOC, event.nodeID, ask.key, event.resource, ""
     if not ask.app.active:
         yield from _link(SET, ask.app.group, ask.app)
@@ -170,9 +170,8 @@ def _wait_reported(state: State, event: e.WaitReported) -> Iterator[Record]:
     partition = state.partitions[event.partition]
     app = partition.apps[event.applicationID]
     asks = [partition.asks[key] for key in event.allocationKeys]
+    yield from _unblocked(app, [ask for ask in asks if ask.reported not in (None, event.kind)])
     for ask in asks:
-        if ask.reported != event.kind:
-            yield from _unblocked(ask)
         wanted = f"requested {_go(ask.resource)}, available"
         if event.kind == "QUEUE_MAX":
             room = _go(quota.headroom(app.queue))
@@ -198,13 +197,18 @@ def _user_room(app: Application) -> str:
     return _go(room)
 
 
-def _unblocked(ask: Ask) -> Iterator[Record]:
-    app = ask.app
-    if ask.reported == "QUEUE_MAX":
-        yield _request(ask, f"Request '{ask.key}' has become schedulable in queue '{app.queue.path}'")
-    elif ask.reported == "USER_LIMIT":
-        yield _request(ask, f"Request '{ask.key}' fits in the available user quota")
-    elif ask.reported == "MAX_APPLICATIONS" and not app.active and ask is _first_waiting(app):
+def _unblocked(app: Application, asks: list[Ask]) -> Iterator[Record]:
+    """These no longer wait for what the shim was last told."""
+    for ask in asks:
+        if ask.reported == "QUEUE_MAX":
+            yield _request(ask, f"Request '{ask.key}' has become schedulable in queue '{app.queue.path}'")
+        elif ask.reported == "USER_LIMIT":
+            yield _request(ask, f"Request '{ask.key}' fits in the available user quota")
+    if (
+        not app.active
+        and (held := [a for a in asks if a.reported == "MAX_APPLICATIONS"])
+        and _first_waiting(app) in held
+    ):
         if any(queue.settings.maxApplications for queue in app.queue.lineage):
             yield APP, NONE, APP_RUNNABLE_QUEUE, app.id, "", None, ""
         if any(limit.maxApplications for queue in app.queue.lineage for _, limit, _ in quota.allowances(queue, app)):

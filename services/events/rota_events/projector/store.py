@@ -117,7 +117,7 @@ class Store:
             self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
             self._db.execute("PRAGMA synchronous = NORMAL")
         if self.rows("PRAGMA user_version") != [(VERSION,)]:
-            self.clear()
+            self.clear(unless_current=True)
         self.head()
 
     def close(self) -> None:
@@ -144,8 +144,10 @@ class Store:
         with self._guarded():
             return self._db.execute(query, values).fetchall()
 
-    def clear(self) -> None:
+    def clear(self, *, unless_current: bool = False) -> None:
         with self._writing() as db:
+            if unless_current and db.execute("PRAGMA user_version").fetchone() == (VERSION,):
+                return  # another process has just laid it out
             for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
                 db.execute(f'DROP TABLE "{table}"')
             for table, columns in _TABLES.items():
@@ -164,7 +166,7 @@ class Store:
         with self._writing() as db:
             seq, count = db.execute("SELECT seq, records FROM head").fetchone()
             if seq < batch.after or db.execute("PRAGMA user_version").fetchone() != (VERSION,):
-                raise StoreDamaged(f"{self.path}: another process emptied it")
+                raise StoreDamaged(f"{self.path}: another process emptied it; try again")
             if seq >= batch.cursor.seq:
                 return
             for start in range(seq - batch.after, len(batch.entries), _CHUNK):
