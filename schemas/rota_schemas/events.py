@@ -189,6 +189,8 @@ class ApplicationRejected(Record):
     """Its tags."""
     reason: str = ""
     """The reason given to the shim."""
+    placeholderAsk: dict[str, Long] = field(default_factory=dict)
+    """Its gang's total, if it declared one."""
 
 
 @dataclass(kw_only=True)

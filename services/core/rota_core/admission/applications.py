@@ -47,6 +47,7 @@ def _check_size(new: AddApplicationRequest) -> None:
     checks.ids(group=max(ugi.groups, key=len, default=""))
     if len(ugi.groups) > limits.MAX_TAGS:
         raise RefusedError(f"the user has {len(ugi.groups)} groups; the limit is {limits.MAX_TAGS}")
+    checks.resource("placeholderAsk", new.placeholderAsk)
     checks.tags("tags", new.tags, sum(map(len, ugi.groups)))
 
 
@@ -62,6 +63,7 @@ def _reject(draft: Draft, new: AddApplicationRequest, reason: str) -> None:
             groups=ugi.groups,
             tags=new.tags,
             reason=reason,
+            placeholderAsk=new.placeholderAsk,
         )
     )
     rejected = RejectedApplication(applicationID=new.applicationID, reason=reason)
@@ -70,7 +72,6 @@ def _reject(draft: Draft, new: AddApplicationRequest, reason: str) -> None:
 
 def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None:
     checks.required("applicationID", new.applicationID)
-    checks.resource("placeholderAsk", new.placeholderAsk)
     partition = checks.partition(draft.state, new.partitionName)
     if new.applicationID in partition.apps:
         raise RefusedError(
