@@ -33,7 +33,7 @@ function cell(node, resource, tiles, first) {
   const heat = Math.min(1, use(node, resource));
   const foreign = share(node.occupied, node.capacity, resource);
   return h(
-    `a.cell.${stateOf(node).toLowerCase()}.${offered ? "" : "without"}.${foreign ? "shared" : ""}`,
+    `a.cell.${stateOf(node).toLowerCase()}.${offered ? "" : "without"}.${foreign > (tiles ? 0 : 0.05) ? "shared" : ""}`,
     {
       href: to("nodes", node.nodeID),
       style: `--heat:${percent(heat)};--foreign:${percent(foreign)}`,
