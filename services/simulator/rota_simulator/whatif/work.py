@@ -31,6 +31,7 @@ class _Ask:
     start: int | None = None
     ran: int = 0
     """Before it was preempted."""
+    came_back: bool = False
     away: bool = False
     """It has ended, and is the same task still if its key is asked for again."""
 
@@ -47,6 +48,8 @@ class Work:
         self._apps: dict[tuple[str, str], _App] = {}
         self._asks: dict[tuple[str, str], _Ask] = {}
         self._all: list[_Ask] = []
+        self._gone: set[Submission] = set()
+        """Interrupted before the period, and not back yet."""
         self._uses: Counter[tuple[str, str, str]] = Counter()
 
     def begin(self) -> None:
@@ -55,6 +58,7 @@ class Work:
         self._asks = {name: ask for name, ask in self._asks.items() if not ask.away or ask.app.interrupted}
         self._all = list(self._asks.values())
         self.submissions = [app.submission for app in self._apps.values()]
+        self._gone = {app.submission for app in self._apps.values() if app.interrupted}
         self._uses.update([("app", *name) for name in self._apps] + [("ask", *name) for name in self._asks])
         for ask in self._all:
             ask.task.failed_binds, ask.task.started_at = 0, ask.first_start
@@ -68,6 +72,8 @@ class Work:
 
     def end(self, time: int) -> None:
         """The log ends. Work with no run time gets one from the median of its application, its queue, or all."""
+        self.submissions = [submission for submission in self.submissions if submission not in self._gone]
+        self._all = [ask for ask in self._all if ask.app.submission not in self._gone]
         by_queue = defaultdict(list)
         for ask in self._all:
             if ask.task.runtime is not None:
@@ -118,6 +124,7 @@ class Work:
         if isinstance(event, e.ApplicationAdded):
             if (known := self._apps.get(name)) and known.interrupted:
                 known.interrupted = False
+                self._gone.discard(known.submission)
                 return
             request.placeholderAsk, request.gangSchedulingStyle = event.placeholderAsk, "Hard" if event.hard else ""
             request.executionTimeoutMilliSeconds, app.queue = event.placeholderTimeout // 1_000_000, event.queue
@@ -147,7 +154,7 @@ class Work:
         name, app = (event.partition, event.allocationKey), self._apps.get((event.partition, event.applicationID))
         known = self._asks.pop(name, None)
         if known and known.app is app:
-            self._asks[name] = known
+            self._asks[name], known.came_back = known, True
             known.away, known.task.retried, known.task.runtime, known.task.withdrawn_at = False, True, None, None
             return
         if app is None or (self._over(event) and not app.submission.is_gang):
@@ -195,11 +202,11 @@ class Work:
             task.failed_binds += 1
             ask.first_start = None if ask.first_start == ask.start else ask.first_start
         elif event.terminationType == "PREEMPTED_BY_SCHEDULER":
-            ask.ran, ask.away, task.retried = ran, True, False
+            ask.ran, ask.away, task.retried = ran, True, ask.came_back
         else:
             task.runtime = None if event.placeholder else ran
             if event.cause == "NODE_REMOVED":
-                ask.away, task.retried = True, False
+                ask.away, task.retried = True, ask.came_back
         if event.cause != "REREGISTERED":
             ask.start = None
 

@@ -254,6 +254,8 @@ class Runner:
             job = self._job(app.name, app.submission, app.submission.arrival, 0, "")
         if job is not None:
             job.end, job.fate, job.reason = self._now, fate, reason
+        if fate == "rejected":  # it held nothing, so there is no more room for those that stand back
+            self._forming.pop(app, None)
         self._done_forming(app)
 
     def _done_forming(self, app: _App) -> None:
