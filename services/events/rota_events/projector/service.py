@@ -138,13 +138,23 @@ class Projector:
         return view if moment is None else replace(view, moment=min(moment, max(time.time_ns(), view.now)))
 
     async def _build(self, seq: int) -> View:
-        """In a thread and one at a time, so that the live view keeps up meanwhile."""
+        """One at a time, so that many requests for one moment share a view."""
         async with self._building:
             if seq not in self._past:
                 if len(self._past) == _PAST_VIEWS:
                     self._discard(self._past.pop(next(iter(self._past))).size)
-                self._past[seq] = await asyncio.to_thread(self._history.view_at, seq)
+                self._past[seq] = await self._replay(seq)
             return self._past[seq]
+
+    async def _replay(self, seq: int) -> View:
+        """In a thread, so that the live view keeps up. All that it makes is kept, so collecting would only slow it."""
+        gc.disable()
+        try:
+            return await asyncio.to_thread(self._history.view_at, seq)
+        finally:
+            gc.freeze()  # with unfreeze, it makes everything old without a scan
+            gc.unfreeze()
+            gc.enable()
 
     def _discard(self, size: int) -> None:
         """A view is full of cycles, so only a full collection frees it."""
@@ -182,7 +192,7 @@ class Projector:
     async def _load(self) -> None:
         cursor = self._store.head().cursor
         try:
-            view = await asyncio.to_thread(self._history.view_at, cursor.seq)
+            view = await self._replay(cursor.seq)
         except StoreDamaged as error:
             self._start_over(str(error))
             return await self._load()
