@@ -35,7 +35,7 @@ export function get(path, query = {}) {
 /** Every page of a list. Each is of the moment at which it is fetched, which spares the projector a past view. */
 export async function getAll(path, query) {
   const items = [];
-  for (let more = true; more; ) {
+  for (let more = true; more;) {
     const page = await get(path, { ...query, offset: items.length, limit: 10_000 });
     items.push(...page.items);
     more = page.next;

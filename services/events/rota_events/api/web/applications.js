@@ -9,7 +9,13 @@ import { timeline, TIMELINE_EVENTS } from "./timeline.js";
 import { whyCard } from "./why.js";
 
 const ROWS = 100;
-const STATES = [["live", "Live"], ["waiting", "Waiting"], ["ended", "Ended"], ["Failed", "Failed"], ["Rejected", "Rejected"]];
+const STATES = [
+  ["live", "Live"],
+  ["waiting", "Waiting"],
+  ["ended", "Ended"],
+  ["Failed", "Failed"],
+  ["Rejected", "Rejected"],
+];
 
 export const waitsFor = (row) => row.waitKind && badge(WAITS[row.waitKind] ?? row.waitKind, "warn");
 
@@ -37,7 +43,8 @@ export const applications = {
       ["State", (row) => badge(row.state)],
       ...(state === "live" || state === "waiting" ? live : ended),
     ];
-    const advice = query.search || query.queue ? "None matches the filters." : "There were none of this kind at this time.";
+    const advice =
+      query.search || query.queue ? "None matches the filters." : "There were none of this kind at this time.";
     return card(
       choices("state", STATES, state, { offset: null }),
       [filter("search", "Application or user", query), filter("queue", "Queue", query)],
@@ -79,7 +86,11 @@ export const application = {
       whyCard(page.why),
       card("Timeline", null, timeline(detail, page.life, now)),
       page.asks.total > 0 && card("Asks", count(page.asks.total), askTable(page.asks, page, where)),
-      card("Story", more("events", "All events", null, { application: row.applicationID }), eventList(page.story.items)),
+      card(
+        "Story",
+        more("events", "All events", null, { application: row.applicationID }),
+        eventList(page.story.items),
+      ),
     ];
   },
 };

@@ -28,7 +28,15 @@ const canvas = (points, ...shapes) =>
   h("svg", { viewBox: `0 0 ${points - 1} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" }, shapes);
 
 export function sparkline(values, colour, top = Math.max(...values)) {
-  return canvas(values.length, area(values.map(() => 0), values, 1.05 * top || 1, colour));
+  return canvas(
+    values.length,
+    area(
+      values.map(() => 0),
+      values,
+      1.05 * top || 1,
+      colour,
+    ),
+  );
 }
 
 /** Layers are stacked. Each is {name, colour, values}; `limit` is drawn as a dashed line. */
@@ -54,13 +62,19 @@ function chart({ times, layers, limit, top, show, title }) {
   return h(
     "div.chart",
     { role: "img", "aria-label": `${title}: ${show(base.at(-1))} at the end` },
-    h("div.y", [1, 0.5, 0].map((part) => h("span", show(top * part)))),
+    h(
+      "div.y",
+      [1, 0.5, 0].map((part) => h("span", show(top * part))),
+    ),
     h(
       "div.plot",
       canvas(times.length, areas.reverse(), limit && h("path.limit", { d: `M${line(limit, top)}` })),
       h("div.columns", times.map(column)),
     ),
-    h("div.x", [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", tick(times[0] + span * part, span)))),
+    h(
+      "div.x",
+      [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", tick(times[0] + span * part, span))),
+    ),
   );
 }
 

@@ -12,7 +12,9 @@ const present = (value) => value !== null && value !== undefined && value !== fa
 /** h("td.num", {tip: ["a line", "another"]}, "text", child, [more]) */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const element = SVG.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   if (classes.length) element.setAttribute("class", classes.filter(Boolean).join(" "));
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) {

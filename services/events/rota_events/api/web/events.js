@@ -11,12 +11,18 @@ const KINDS = {
   Releases: "ReleaseRequested,ReleaseRepeated,QuotaPreemptionRan",
   Reservations: "ReservationAdded,ReservationRemoved",
   Problems: "Rejected,ApplicationRejected,ApplicationSetAside,PredicateFailed,NodeAvoided,ReleaseRepeated,RequestsLost",
-  Cluster: "NodeAdded,NodeUpdated,NodeRemoved,QueueAdded,QueueUpdated,QueueRemoved,ConfigurationApplied,ResourceManagerRegistered",
+  Cluster:
+    "NodeAdded,NodeUpdated,NodeRemoved,QueueAdded,QueueUpdated,QueueRemoved,ConfigurationApplied,ResourceManagerRegistered",
 };
 
 function tone({ type, fields }) {
   const ending = fields.terminationType;
-  if (KINDS.Problems.split(",").includes(type) || ending === "PREEMPTED_BY_SCHEDULER" || ending === "SCHEDULING_FAILED_ON_RM") return "bad";
+  if (
+    KINDS.Problems.split(",").includes(type) ||
+    ending === "PREEMPTED_BY_SCHEDULER" ||
+    ending === "SCHEDULING_FAILED_ON_RM"
+  )
+    return "bad";
   if (type.startsWith("Reservation") || type === "WaitReported" || ending === "TIMEOUT") return "warn";
   return type === "AllocationAdded" ? "good" : type.startsWith("Application") ? "info" : "plain";
 }
@@ -27,11 +33,16 @@ export function eventList(events, detailed = false) {
     const { applicationID, nodeID } = event.fields;
     return h(
       "li.row",
-      h("a.when", { href: changed({ at: null, at_seq: event.seq }), tip: [`Go to just after event ${event.seq}`] }, timeOf(event.time)),
+      h(
+        "a.when",
+        { href: changed({ at: null, at_seq: event.seq }), tip: [`Go to just after event ${event.seq}`] },
+        timeOf(event.time),
+      ),
       h(`i.dot.${tone(event)}`),
       detailed && h("code", event.type),
       h("span.text", { title: event.text }, event.text),
-      detailed && h("span.about", applicationID ? link("applications", applicationID) : nodeID && link("nodes", nodeID)),
+      detailed &&
+        h("span.about", applicationID ? link("applications", applicationID) : nodeID && link("nodes", nodeID)),
     );
   };
   const repeats = ({ type, fields }) => type === "AskRemoved" && fields.placed; // its allocation's end has said it all
@@ -43,10 +54,20 @@ export const events = {
     feed: await get("events", { type: KINDS[kind], application, node, queue, before, order: "newest", limit: 100 }),
   }),
   render({ feed, query }) {
-    const kinds = choices("kind", [[undefined, "All"], ...Object.keys(KINDS).map((kind) => [kind, kind])], query.kind, { before: null });
-    const filters = [filter("application", "Application", query), filter("node", "Node", query), filter("queue", "Queue", query)];
+    const kinds = choices("kind", [[undefined, "All"], ...Object.keys(KINDS).map((kind) => [kind, kind])], query.kind, {
+      before: null,
+    });
+    const filters = [
+      filter("application", "Application", query),
+      filter("node", "Node", query),
+      filter("queue", "Queue", query),
+    ];
     const step = (text, before, possible) => (possible ? h("a", { href: changed({ before }) }, text) : h("span", text));
-    const steps = h("div.choices", step("Newest", null, query.before), step("Older", feed.items.at(-1)?.seq, feed.next));
+    const steps = h(
+      "div.choices",
+      step("Newest", null, query.before),
+      step("Older", feed.items.at(-1)?.seq, feed.next),
+    );
     return card(kinds, filters, eventList(feed.items, true), (query.before || feed.next) && h("div.pager", steps));
   },
 };

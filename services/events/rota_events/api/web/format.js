@@ -1,9 +1,24 @@
 // Amounts, durations and times, as people read them. Times from the API are nanoseconds.
 
 export const SECOND = 1e9;
-const BINARY = [["Pi", 2 ** 50], ["Ti", 2 ** 40], ["Gi", 2 ** 30], ["Mi", 2 ** 20], ["Ki", 2 ** 10]];
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
-const LABELS = new Map([["vcore", "CPU"], ["memory", "Memory"], ["nvidia.com/gpu", "GPU"]]);
+const BINARY = [
+  ["Pi", 2 ** 50],
+  ["Ti", 2 ** 40],
+  ["Gi", 2 ** 30],
+  ["Mi", 2 ** 20],
+  ["Ki", 2 ** 10],
+];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
+const LABELS = new Map([
+  ["vcore", "CPU"],
+  ["memory", "Memory"],
+  ["nvidia.com/gpu", "GPU"],
+]);
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -45,7 +60,13 @@ export function duration(nanoseconds) {
     if (rest >= size || parts.length) parts.push([Math.floor(rest / size), unit]);
     rest %= size;
   }
-  return parts.slice(0, 2).filter(([n]) => n).map((part) => part.join("")).join(" ") || "0s";
+  return (
+    parts
+      .slice(0, 2)
+      .filter(([n]) => n)
+      .map((part) => part.join(""))
+      .join(" ") || "0s"
+  );
 }
 
 export const iso = (time) => new Date(Math.ceil(time / 1e6)).toISOString();
@@ -53,7 +74,9 @@ export const dayAndTime = (time) => `${calendar.format(time / 1e6)}, ${clock.for
 
 /** With its day, unless that is today. */
 export function timeOf(time) {
-  return new Date(time / 1e6).toDateString() === new Date().toDateString() ? clock.format(time / 1e6) : dayAndTime(time);
+  return new Date(time / 1e6).toDateString() === new Date().toDateString()
+    ? clock.format(time / 1e6)
+    : dayAndTime(time);
 }
 
 /** For an axis that covers `span`. */

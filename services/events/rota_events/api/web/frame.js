@@ -38,7 +38,8 @@ function drawNavigation(page) {
   patch(
     byId("scope"),
     h("div", h("span", "Cluster"), h("strong", page.status.cluster)),
-    names.length > 1 && h("label", h("span", "Partition"), h("select", { "data-sets": "partition" }, names.map(option))),
+    names.length > 1 &&
+      h("label", h("span", "Partition"), h("select", { "data-sets": "partition" }, names.map(option))),
   );
 }
 
@@ -59,27 +60,60 @@ export function drawFrame(page, failure, busy) {
   const present = h("a", { href: changed({ at: null, at_seq: null }) }, "Return to live");
   patch(
     byId("banners"),
-    page && isOutage(failure) && h("p.bad", `${failure.message.replace(/\.?$/, ".")} This is what it last said, at ${dayAndTime(page.status.latest)}. Trying again…`),
+    page &&
+      isOutage(failure) &&
+      h(
+        "p.bad",
+        `${failure.message.replace(/\.?$/, ".")} This is what it last said, at ${dayAndTime(page.status.latest)}. Trying again…`,
+      ),
     page && !isOutage(failure) && page.status.warnings.map((warning) => h("p.bad", warning)),
     page && isPast() && !failure && h("p.warn", `This is the cluster as it was on ${dayAndTime(page.now)}.`, present),
   );
 }
 
 export const skeleton = () =>
-  h("div.skeleton", { "aria-label": "Loading", role: "status" }, h("div.figures", [1, 2, 3, 4].map(() => h("div.card"))), h("div.card"));
+  h(
+    "div.skeleton",
+    { "aria-label": "Loading", role: "status" },
+    h(
+      "div.figures",
+      [1, 2, 3, 4].map(() => h("div.card")),
+    ),
+    h("div.card"),
+  );
 
 export function noCluster(status) {
-  if (status.began) return h("section.card", empty("Nothing was here yet", `The log begins on ${dayAndTime(status.began)}, and has no partition at this point.`));
-  const advice = ["Start a core with ", h("code", "rota core"), " and connect a shim, or try ", h("code", "rota demo --serve"), "."];
+  if (status.began)
+    return h(
+      "section.card",
+      empty(
+        "Nothing was here yet",
+        `The log begins on ${dayAndTime(status.began)}, and has no partition at this point.`,
+      ),
+    );
+  const advice = [
+    "Start a core with ",
+    h("code", "rota core"),
+    " and connect a shim, or try ",
+    h("code", "rota demo --serve"),
+    ".",
+  ];
   return h("section.card", empty("The log is empty", advice));
 }
 
 export function failed({ status, message }) {
   if (status === 401) {
-    const field = h("input", { id: "token", type: "password", "aria-label": "Bearer token", placeholder: "Token, then Enter" });
+    const field = h("input", {
+      id: "token",
+      type: "password",
+      "aria-label": "Bearer token",
+      placeholder: "Token, then Enter",
+    });
     return h("section.card", empty(hasToken() ? "That token was refused" : "This projector needs a token", field));
   }
-  const headline = { 0: "Disconnected", 404: isPast() ? "Not there at this time" : "Not found", 503: "Starting" }[status];
+  const headline = { 0: "Disconnected", 404: isPast() ? "Not there at this time" : "Not found", 503: "Starting" }[
+    status
+  ];
   const sentence = message[0].toUpperCase() + message.slice(1);
   return h("section.card", empty(headline ?? "That did not work", sentence, isOutage({ status }) && " Trying again…"));
 }

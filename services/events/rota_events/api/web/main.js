@@ -42,7 +42,18 @@ async function load() {
   const totals = of(status.partitions, partition);
   const view = (id ? DETAILS : LISTS).get(name);
   const offset = Math.max(0, parseInt(query.offset) || 0);
-  const loaded = { hash, view, id, query, offset, status, partition, totals, now: status.now, loadedAt: performance.now() };
+  const loaded = {
+    hash,
+    view,
+    id,
+    query,
+    offset,
+    status,
+    partition,
+    totals,
+    now: status.now,
+    loadedAt: performance.now(),
+  };
   if (!totals) return loaded;
   if (/ago\s*$/i.test(query.at ?? "") && location.hash === hash) {
     // Pin it, so that the view stands still and its link means the same tomorrow.
@@ -104,7 +115,8 @@ async function refresh() {
   loading = false;
   // A slow reply means a large cluster, so a page that is left open asks less often.
   if (hash !== location.hash) timer = setTimeout(refresh);
-  else if (isOutage(failure) || (!isPast() && !failure)) timer = setTimeout(whenSeen, Math.max(REFRESH, 5 * Math.min(2000, performance.now() - began)));
+  else if (isOutage(failure) || (!isPast() && !failure))
+    timer = setTimeout(whenSeen, Math.max(REFRESH, 5 * Math.min(2000, performance.now() - began)));
   draw();
 }
 
@@ -131,7 +143,9 @@ const actions = {
   help: () => (byId("help").open ? byId("help").close() : byId("help").showModal()),
   fold: (button) => (toggleQueue(button.dataset.queue), draw()),
   theme() {
-    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const dark = root.dataset.theme
+      ? root.dataset.theme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
     localStorage.setItem(THEME, (root.dataset.theme = dark ? "light" : "dark"));
   },
 };
@@ -141,12 +155,13 @@ addEventListener("click", ({ target }) => {
   if (button) actions[button.dataset.do](button);
 });
 addEventListener("input", ({ target }) => {
-  if (target.dataset.sets) go(changed({ [target.dataset.sets]: target.value.trim(), offset: null, before: null }), true);
+  if (target.dataset.sets)
+    go(changed({ [target.dataset.sets]: target.value.trim(), offset: null, before: null }), true);
 });
 addEventListener("keydown", ({ key, target }) => {
   if (key !== "Enter" || !target.value?.trim()) return;
   if (target.id === "ask") go(to("why", target.value.trim()));
-  if (target.id === "token") api.setToken(target.value), refresh();
+  if (target.id === "token") (api.setToken(target.value), refresh());
 });
 addEventListener("hashchange", moved);
 document.addEventListener("visibilitychange", whenSeen);

@@ -3,14 +3,29 @@
 import { h, printable } from "./dom.js";
 import { eventList, STORY } from "./events.js";
 import { amount, amounts, count, counted, duration, label, of, percent, resourceNames, share } from "./format.js";
-import { askLink, badge, card, empty, facts, filter, legend, link, meter, more, pager, resourceChoices, table } from "./parts.js";
+import {
+  askLink,
+  badge,
+  card,
+  empty,
+  facts,
+  filter,
+  legend,
+  link,
+  meter,
+  more,
+  pager,
+  resourceChoices,
+  table,
+} from "./parts.js";
 import { to } from "./place.js";
 
 const TILES_UP_TO = 240;
 const GROUPS = 12;
 const ROWS = 100;
 
-const use = (node, resource) => share(node.allocated, node.capacity, resource) + share(node.occupied, node.capacity, resource);
+const use = (node, resource) =>
+  share(node.allocated, node.capacity, resource) + share(node.occupied, node.capacity, resource);
 const stateOf = (node) => (!node.schedulable ? "Drained" : node.reservedFor.length ? "Reserved" : "Open");
 
 let mapped = new Map();
@@ -20,7 +35,9 @@ export function nodeTip(id) {
   const node = mapped.get(id);
   const lines = [
     id,
-    resourceNames(node.capacity).map((name) => `${label(name)} ${percent(use(node, name))}`).join(" · "),
+    resourceNames(node.capacity)
+      .map((name) => `${label(name)} ${percent(use(node, name))}`)
+      .join(" · "),
     `${counted(node.allocations, "allocation")}${node.schedulable ? "" : ", drained"}`,
     ...node.reservedFor.map((key) => `Reserved for ${key}`),
     ...node.foreign.slice(0, 8).map((pod) => `Foreign: ${pod.name}`),
@@ -44,7 +61,11 @@ function cell(node, resource, tiles, first) {
     tiles && [
       h("span", node.nodeID),
       h("div", h("strong", offered ? percent(heat) : "–"), h("small", `${count(node.allocations)} placed`)),
-      node.foreign.slice(0, 2).map((pod, index) => h("small", pod.name, index === 1 && node.foreign.length > 2 && ` +${node.foreign.length - 2}`)),
+      node.foreign
+        .slice(0, 2)
+        .map((pod, index) =>
+          h("small", pod.name, index === 1 && node.foreign.length > 2 && ` +${node.foreign.length - 2}`),
+        ),
     ],
   );
 }
@@ -63,18 +84,30 @@ export function heatMap(nodes, resource, tiles) {
   const size = tiles ? "tiles" : nodes.length > 1000 ? "tiny" : nodes.length > TILES_UP_TO ? "small" : "";
   const group = ([capacity, members]) => [
     h("h3", h("strong", counted(members.length, "node")), capacity),
-    h(`div.cells.${size}`, members.map((node, index) => cell(node, resource, tiles, index === 0))),
+    h(
+      `div.cells.${size}`,
+      members.map((node, index) => cell(node, resource, tiles, index === 0)),
+    ),
   ];
   return [
     h("div.heat", groups.map(group)),
-    legend([[`${label(resource)}, 0 to 100%`, "ramp"], ["reserved", "reserved"], ["drained", "drained"], ["foreign share", "foreign"]]),
+    legend([
+      [`${label(resource)}, 0 to 100%`, "ramp"],
+      ["reserved", "reserved"],
+      ["drained", "drained"],
+      ["foreign share", "foreign"],
+    ]),
   ];
 }
 
 function foreignPods(nodes) {
   const pods = nodes.flatMap((node) => node.foreign.map((pod) => ({ ...pod, nodeID: node.nodeID })));
   if (!pods.length) return null;
-  const columns = [["Pod", (pod) => pod.name], ["Node", (pod) => link("nodes", pod.nodeID)], ["Holds", (pod) => amounts(pod.resource)]];
+  const columns = [
+    ["Pod", (pod) => pod.name],
+    ["Node", (pod) => link("nodes", pod.nodeID)],
+    ["Holds", (pod) => amounts(pod.resource)],
+  ];
   const note = pods.length > ROWS ? `The first ${ROWS} of ${count(pods.length)}` : "Placed by other schedulers";
   return card("Foreign pods", note, table(columns, pods.slice(0, ROWS)));
 }
@@ -86,7 +119,8 @@ export const nodes = {
     const named = (name) => name.toLowerCase().includes(wanted);
     const shown = page.nodes.filter((node) => named(node.nodeID) || node.foreign.some((pod) => named(pod.name)));
     const controls = [filter("search", "Node or foreign pod", page.query), resourceChoices(page)];
-    const map = shown.length || !wanted ? heatMap(shown, page.resource, shown.length <= TILES_UP_TO) : empty("No node matches");
+    const map =
+      shown.length || !wanted ? heatMap(shown, page.resource, shown.length <= TILES_UP_TO) : empty("No node matches");
     return [card(counted(shown.length, "node"), controls, map), foreignPods(shown)];
   },
 };
@@ -128,7 +162,12 @@ export const node = {
         meter(use(node, name)),
       );
     };
-    const chips = (texts) => texts.length > 0 && h("div.chips", texts.map((text) => h("code", text)));
+    const chips = (texts) =>
+      texts.length > 0 &&
+      h(
+        "div.chips",
+        texts.map((text) => h("code", text)),
+      );
     const about = facts([
       ["Reserved for", node.reservedFor.length > 0 && node.reservedFor.map((key) => [askLink(key), " "])],
       ["Taints", chips(taints.map((taint) => `${taint.key}${taint.value && `=${taint.value}`}:${taint.effect}`))],
@@ -138,7 +177,11 @@ export const node = {
     return [
       h("div.figures", resourceNames(node.capacity).map(gauge)),
       card("Node", badge(stateOf(node)), about),
-      card("Allocations", count(node.allocations), node.allocations ? askTable(page.asks, page, owner) : empty("Nothing runs here")),
+      card(
+        "Allocations",
+        count(node.allocations),
+        node.allocations ? askTable(page.asks, page, owner) : empty("Nothing runs here"),
+      ),
       foreignPods([node]),
       card("Story", more("events", "All events", null, { node: node.nodeID }), eventList(page.story.items)),
     ];

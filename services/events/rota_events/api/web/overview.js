@@ -12,20 +12,41 @@ import { reservationTable } from "./reservations.js";
 
 function figures({ totals, series, waiting }) {
   const past = (read) => series.samples.map((sample) => (sample ? read(sample) : 0));
-  const figure = (title, value, note, spark) => h("section.card.figure", h("h2", title), h("strong", value), h("span", note), spark);
+  const figure = (title, value, note, spark) =>
+    h("section.card.figure", h("h2", title), h("strong", value), h("span", note), spark);
   const used = (name) =>
     figure(
       label(name),
       percent(share(totals.allocated, totals.capacity, name)),
       `${amount(name, of(totals.allocated, name) ?? 0)} of ${amount(name, totals.capacity[name])}`,
-      sparkline(past((sample) => share(sample.allocated, sample.capacity, name)), "var(--accent)", 1),
+      sparkline(
+        past((sample) => share(sample.allocated, sample.capacity, name)),
+        "var(--accent)",
+        1,
+      ),
     );
   const names = resourceNames(totals.capacity).filter((name) => !/^(pods$|ephemeral-storage$|hugepages-)/.test(name));
   return h(
     "div.figures",
     names.slice(0, 3).map(used),
-    figure("Allocations", count(totals.allocations), `${counted(totals.running, "app")} running`, sparkline(past((s) => s.allocations), "var(--good)")),
-    figure("Waiting asks", count(totals.waiting), `of ${counted(waiting.total, "app")}`, sparkline(past((s) => s.waiting), "var(--warn)")),
+    figure(
+      "Allocations",
+      count(totals.allocations),
+      `${counted(totals.running, "app")} running`,
+      sparkline(
+        past((s) => s.allocations),
+        "var(--good)",
+      ),
+    ),
+    figure(
+      "Waiting asks",
+      count(totals.waiting),
+      `of ${counted(waiting.total, "app")}`,
+      sparkline(
+        past((s) => s.waiting),
+        "var(--warn)",
+      ),
+    ),
   );
 }
 
@@ -66,7 +87,11 @@ export const overview = {
         card("Waiting", more("applications", "Who waits", null, { state: "waiting" }), waitingChart(page.series)),
         card("Nodes", more("nodes", "All nodes"), heatMap(page.nodes, page.resource, false)),
         card("Waiting longest", null, waitingLongest(page)),
-        card("Reservations", more("reservations", `All ${count(page.held.total)}`), reservationTable(page.held.items, page.now)),
+        card(
+          "Reservations",
+          more("reservations", `All ${count(page.held.total)}`),
+          reservationTable(page.held.items, page.now),
+        ),
       ),
     ),
   ],

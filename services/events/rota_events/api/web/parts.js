@@ -35,8 +35,16 @@ export const empty = (headline, ...advice) => h("div.empty", h("strong", headlin
 
 /** Each column is [heading, row => content, classes]. */
 export function table(columns, rows) {
-  const head = h("tr", columns.map(([heading, , classes = ""]) => h(`th.${classes}`, { scope: "col" }, heading)));
-  const body = rows.map((row) => h("tr.row", columns.map(([, cell, classes = ""]) => h(`td.${classes}`, cell(row)))));
+  const head = h(
+    "tr",
+    columns.map(([heading, , classes = ""]) => h(`th.${classes}`, { scope: "col" }, heading)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr.row",
+      columns.map(([, cell, classes = ""]) => h(`td.${classes}`, cell(row))),
+    ),
+  );
   return h("div.scroll", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -48,27 +56,51 @@ export function choices(setting, options, current, also = {}) {
 }
 
 export const resourceChoices = (page) =>
-  choices("resource", resourceNames(page.totals.capacity).slice(0, 6).map((name) => [name, label(name)]), page.resource);
+  choices(
+    "resource",
+    resourceNames(page.totals.capacity)
+      .slice(0, 6)
+      .map((name) => [name, label(name)]),
+    page.resource,
+  );
 
 /** A field whose text is a setting of this view. */
 export const filter = (setting, placeholder, query) =>
-  h("input.filter", { type: "search", "data-sets": setting, placeholder, "aria-label": placeholder, value: query[setting] ?? "" });
+  h("input.filter", {
+    type: "search",
+    "data-sets": setting,
+    placeholder,
+    "aria-label": placeholder,
+    value: query[setting] ?? "",
+  });
 
 export function pager(list, offset, size) {
   if (!offset && !list.next) return null;
-  const step = (text, target) => (target === null ? h("span", text) : h("a", { href: changed({ offset: target || null }) }, text));
+  const step = (text, target) =>
+    target === null ? h("span", text) : h("a", { href: changed({ offset: target || null }) }, text);
   return h(
     "div.pager",
     `${count(offset + 1)}–${count(offset + list.items.length)}${list.total === null ? "" : ` of ${count(list.total)}`}`,
-    h("div.choices", step("Previous", offset ? Math.max(0, offset - size) : null), step("Next", list.next && offset + size)),
+    h(
+      "div.choices",
+      step("Previous", offset ? Math.max(0, offset - size) : null),
+      step("Next", list.next && offset + size),
+    ),
   );
 }
 
 /** Each fact is [name, content]; those without content are left out. */
-export const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => (value ? h("div", h("dt", name), h("dd", value)) : null)));
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => (value ? h("div", h("dt", name), h("dd", value)) : null)),
+  );
 
 export const legend = (keys) =>
-  h("div.legend", keys.map(([text, classes, style]) => h("span", h(`i.${classes}`, { style }), text)));
+  h(
+    "div.legend",
+    keys.map(([text, classes, style]) => h("span", h(`i.${classes}`, { style }), text)),
+  );
 
 export const width = (share) => `width:${(100 * Math.min(1, Math.max(0, share))).toFixed(2)}%`;
 export const left = (share) => `left:${(100 * Math.min(1, Math.max(0, share))).toFixed(2)}%`;

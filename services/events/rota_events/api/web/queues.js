@@ -17,10 +17,15 @@ const parentOf = (path) => path.slice(0, Math.max(0, path.lastIndexOf(".")));
 const hidden = (path) => path !== "" && (folded.has(parentOf(path)) || hidden(parentOf(path)));
 
 function bar(row, ceiling, page) {
-  const [used, pending, guaranteed, max] = [row.allocated, row.pending, row.guaranteed, row.max].map((each) => of(each, page.resource));
+  const [used, pending, guaranteed, max] = [row.allocated, row.pending, row.guaranteed, row.max].map((each) =>
+    of(each, page.resource),
+  );
   const scale = OVERHANG * Math.max(ceiling, used ?? 0) || 1;
   const own = Math.min(used ?? 0, guaranteed ?? Infinity);
-  const tip = [row.queue, ...["allocated", "pending", "guaranteed", "max"].map((name) => `${name}: ${amounts(row[name])}`)];
+  const tip = [
+    row.queue,
+    ...["allocated", "pending", "guaranteed", "max"].map((name) => `${name}: ${amounts(row[name])}`),
+  ];
   return h(
     "div.bullet",
     { tip, style: `--colour:${colourOf(row.queue, page)}` },
@@ -44,8 +49,17 @@ function name(row) {
     { style: `padding-left:${depth * 16}px` },
     row.leaf
       ? h("span.twig")
-      : h("button.twig", { "data-do": "fold", "data-queue": row.queue, "aria-expanded": open, "aria-label": `Fold ${row.queue}` }),
-    h("a.name", { href: to("applications", null, { queue: row.queue }), title: row.queue }, row.queue.split(".").at(-1)),
+      : h("button.twig", {
+          "data-do": "fold",
+          "data-queue": row.queue,
+          "aria-expanded": open,
+          "aria-label": `Fold ${row.queue}`,
+        }),
+    h(
+      "a.name",
+      { href: to("applications", null, { queue: row.queue }), title: row.queue },
+      row.queue.split(".").at(-1),
+    ),
     row.draining && badge("Draining"),
     row.dynamic && badge("dynamic"),
     Object.keys(row.preempting).length > 0 && badge("preempting", "bad"),
@@ -73,7 +87,11 @@ export function queueTree(page, { full, from = 0, most }) {
   ];
   if (full) {
     columns.push(
-      ["Applications", (row) => count(row.applications) + (row.maxApplications ? ` (max ${count(row.maxApplications)})` : ""), "num"],
+      [
+        "Applications",
+        (row) => count(row.applications) + (row.maxApplications ? ` (max ${count(row.maxApplications)})` : ""),
+        "num",
+      ],
       ["Allocations", (row) => count(row.allocations), "num"],
       ["Waiting", (row) => (row.waiting ? h("span.warned", count(row.waiting)) : h("span.none", "–")), "num"],
     );
@@ -83,11 +101,18 @@ export function queueTree(page, { full, from = 0, most }) {
   return [
     table(columns, items),
     full && pager({ items, total: rows.length, next: from + most < rows.length || null }, from, most),
-    legend([["used", "used"], ["above guarantee", "borrowed"], ["pending", "pending"], ["guaranteed", "guarantee"], ["max", "max"]]),
+    legend([
+      ["used", "used"],
+      ["above guarantee", "borrowed"],
+      ["pending", "pending"],
+      ["guaranteed", "guarantee"],
+      ["max", "max"],
+    ]),
   ];
 }
 
 export const queues = {
   load: () => ({}),
-  render: (page) => card("Queue tree", resourceChoices(page), queueTree(page, { full: true, from: page.offset, most: ROWS })),
+  render: (page) =>
+    card("Queue tree", resourceChoices(page), queueTree(page, { full: true, from: page.offset, most: ROWS })),
 };

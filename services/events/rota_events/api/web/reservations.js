@@ -10,7 +10,9 @@ function countdown(row, now) {
   const seconds = Math.ceil((row.staleAt - now) / SECOND);
   const [minutes, rest] = [Math.floor(seconds / 60), String(seconds % 60).padStart(2, "0")];
   const left = minutes >= 100 ? duration(seconds * SECOND) : `${minutes}m ${rest}s`;
-  const fate = row.cancellable ? "Once stale, it yields to a more important preemptor" : "It never yields: its ask requires the node, or has preempted";
+  const fate = row.cancellable
+    ? "Once stale, it yields to a more important preemptor"
+    : "It never yields: its ask requires the node, or has preempted";
   return h(
     "div.countdown",
     { tip: [`Reserved at ${timeOf(row.reservedAt)}, stale at ${timeOf(row.staleAt)}`, fate] },
@@ -20,7 +22,8 @@ function countdown(row, now) {
 }
 
 export function reservationTable(rows, now, full) {
-  if (!rows.length) return empty("No reservations", "An ask reserves a node when it has waited and none has room for it.");
+  if (!rows.length)
+    return empty("No reservations", "An ask reserves a node when it has waited and none has room for it.");
   const detail = [
     ["Application", (row) => link("applications", row.applicationID)],
     ["Queue", (row) => queueLink(row.queue)],
@@ -41,5 +44,10 @@ export const reservations = {
   ticks: true,
   load: async ({ get, offset }) => ({ list: await get("reservations", { offset, limit: ROWS }) }),
   render: ({ list, now, offset }) =>
-    card(counted(list.total, "reservation"), "The first to go stale come first", reservationTable(list.items, now, true), pager(list, offset, ROWS)),
+    card(
+      counted(list.total, "reservation"),
+      "The first to go stale come first",
+      reservationTable(list.items, now, true),
+      pager(list, offset, ROWS),
+    ),
 };

@@ -7,7 +7,14 @@ import { choices } from "./parts.js";
 import { changed, here, isPast } from "./place.js";
 
 const HOUR = 3600 * SECOND;
-const SPANS = new Map([["15m", HOUR / 4], ["1h", HOUR], ["6h", 6 * HOUR], ["24h", 24 * HOUR], ["7d", 168 * HOUR], ["All", Infinity]]);
+const SPANS = new Map([
+  ["15m", HOUR / 4],
+  ["1h", HOUR],
+  ["6h", 6 * HOUR],
+  ["24h", 24 * HOUR],
+  ["7d", 168 * HOUR],
+  ["All", Infinity],
+]);
 const STEPS = 1000;
 
 let range = null;
@@ -26,7 +33,14 @@ export function drawTimebar(page) {
   const [slider, moment] = [byId("slider"), byId("moment")];
   document.body.classList.toggle("past", isPast());
   byId("live").setAttribute("aria-pressed", String(!isPast()));
-  patch(byId("spans"), choices("span", [...SPANS.keys()].map((name) => [name, name]), spanName()));
+  patch(
+    byId("spans"),
+    choices(
+      "span",
+      [...SPANS.keys()].map((name) => [name, name]),
+      spanName(),
+    ),
+  );
   slider.disabled = !page?.status.began;
   if (!page || dragging || page.hash !== location.hash) return;
   range = rangeOf(page.status);
@@ -34,7 +48,9 @@ export function drawTimebar(page) {
   slider.value = isPast() ? Math.min(STEPS - 1, (STEPS * (page.now - range.start)) / length) : STEPS;
   slider.setAttribute("aria-valuetext", isPast() ? dayAndTime(page.now) : "Live");
   if (moment !== document.activeElement) moment.value = isPast() ? dayAndTime(page.now) : "";
-  const used = page.activity?.samples.map((sample) => (sample ? share(sample.allocated, sample.capacity, page.resource) : 0));
+  const used = page.activity?.samples.map((sample) =>
+    sample ? share(sample.allocated, sample.capacity, page.resource) : 0,
+  );
   const ticks = [0, 0.2, 0.4, 0.6, 0.8, 1].map((part) => h("span", tick(range.start + length * part, length)));
   patch(byId("activity"), used && [sparkline(used, "var(--faint)", 1), h("div.x", ticks)]);
 }

@@ -4,7 +4,10 @@ import { h } from "./dom.js";
 import { count, duration, tick, timeOf } from "./format.js";
 import { askLink, left, legend, toneOf, width } from "./parts.js";
 
-export const TIMELINE_EVENTS = { type: "AskAdded,AllocationAdded,ReleaseRequested,AllocationRemoved,AskRemoved", limit: 1500 };
+export const TIMELINE_EVENTS = {
+  type: "AskAdded,AllocationAdded,ReleaseRequested,AllocationRemoved,AskRemoved",
+  limit: 1500,
+};
 const LANES = 24;
 
 /** For each ask, its phases: {from, kind, text}. One without a kind marks the end. */
@@ -16,10 +19,13 @@ function lanesOf(events) {
     lanes.set(fields.allocationKey, lane);
     const ending = fields.terminationType;
     if (type === "AskAdded") lane.push({ from: time, kind: "waiting", text: "Waiting" });
-    else if (type === "AllocationAdded") lane.push({ from: time, kind: fields.placeholder ? "placeholder" : "running", text });
+    else if (type === "AllocationAdded")
+      lane.push({ from: time, kind: fields.placeholder ? "placeholder" : "running", text });
     else if (type === "AskRemoved") lane.push({ from: time });
-    else if (ending === "SCHEDULING_FAILED_ON_RM") lane.push({ from: time, kind: "failed", text }, { from: time, kind: "waiting", text: "Waiting again" });
-    else if (type === "ReleaseRequested" && ending === "PREEMPTED_BY_SCHEDULER") lane.push({ from: time, kind: "failed", text });
+    else if (ending === "SCHEDULING_FAILED_ON_RM")
+      lane.push({ from: time, kind: "failed", text }, { from: time, kind: "waiting", text: "Waiting again" });
+    else if (type === "ReleaseRequested" && ending === "PREEMPTED_BY_SCHEDULER")
+      lane.push({ from: time, kind: "failed", text });
   }
   return lanes;
 }
@@ -37,7 +43,9 @@ export function timeline({ application, states }, story, now) {
         const until = Math.min(end, phases[index + 1]?.from ?? end);
         const style = `${left((from - start) / span)};${width((until - from) / span)}`;
         const tip = [text, `From ${timeOf(from)}, for ${duration(until - from)}`];
-        return kind && from <= end ? h(`i.${kind}`, { style, tip }, kind.startsWith("state") && until - from > span / 12 && text) : null;
+        return kind && from <= end
+          ? h(`i.${kind}`, { style, tip }, kind.startsWith("state") && until - from > span / 12 && text)
+          : null;
       }),
     );
   const stages = states.map(({ time, state }) => ({ from: time, kind: `state.${toneOf(state)}`, text: state }));
@@ -52,9 +60,17 @@ export function timeline({ application, states }, story, now) {
       track(stages),
       lanes.slice(0, LANES).map(([key, phases]) => [askLink(key), track(phases)]),
       h("span"),
-      h("div.x", [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", tick(start + span * part, span)))),
+      h(
+        "div.x",
+        [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", tick(start + span * part, span))),
+      ),
     ),
-    legend([["waiting", "waiting"], ["placeholder", "placeholder"], ["running", "running"], ["preempted, or bind failed", "failed"]]),
+    legend([
+      ["waiting", "waiting"],
+      ["placeholder", "placeholder"],
+      ["running", "running"],
+      ["preempted, or bind failed", "failed"],
+    ]),
     shown.some(Boolean) && h("p.note", shown.filter(Boolean).join(" ")),
   ];
 }

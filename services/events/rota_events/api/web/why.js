@@ -13,8 +13,12 @@ function figures({ ruledOut, nodes, holders }) {
     meter(number / nodes, "warn"),
     h("span.num", `${count(number)} of ${count(nodes)}`),
   ]);
-  const holder = (each) => h("span.chip", link("applications", each.applicationID ?? each), each.resource && amounts(each.resource));
-  return [reasons.length > 0 && h("div.ruled-out", reasons), holders?.length > 0 && h("div.chips", holders.map(holder))];
+  const holder = (each) =>
+    h("span.chip", link("applications", each.applicationID ?? each), each.resource && amounts(each.resource));
+  return [
+    reasons.length > 0 && h("div.ruled-out", reasons),
+    holders?.length > 0 && h("div.chips", holders.map(holder)),
+  ];
 }
 
 export function whyCard(why, extra) {
@@ -24,7 +28,11 @@ export function whyCard(why, extra) {
       h("h3", h("span.badge", kind.replaceAll("_", " "))),
       h("div", h("p", text), figures(details), remedy && h("p.remedy", remedy)),
     );
-  return card(["Why", badge(why.status)], extra, h("div.why", h("p.summary", why.summary), h("ol", why.causes.map(cause))));
+  return card(
+    ["Why", badge(why.status)],
+    extra,
+    h("div.why", h("p.summary", why.summary), h("ol", why.causes.map(cause))),
+  );
 }
 
 export const why = {
