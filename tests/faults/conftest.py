@@ -61,6 +61,7 @@ class Load:
         assert self.heard == once
         assert self.accepted == once
         events = await messages(self.client.journal, Topic.EVENTS)
+        self.last_seq = events[-1].seq
         for kind in (e.AskAdded, e.AllocationAdded, e.AllocationRemoved):
             assert Counter(event.allocationKey for event in events if isinstance(event, kind)) == once
         verdict = await verify(self.client.journal)

@@ -1,6 +1,7 @@
 """Brokers are killed under load. Services wait, say so, and go on by themselves."""
 
 import asyncio
+import json
 from contextlib import ExitStack
 
 import pytest
@@ -11,15 +12,16 @@ from deploy.kafka import broker as jars
 from rota_core.service import Core
 from tests.support.kafka import Broker, fresh_address
 from tests.support.messages import running
-from tests.support.processes import eventually, free_port, http_get
+from tests.support.processes import Service, eventually, free_port, http_get
 
 
-async def status_of(port, path):
-    return (await asyncio.to_thread(http_get, port, path))[0]
+async def probes(*ports):
+    """The distinct pairs of statuses from /healthz and /readyz."""
 
+    def ask():
+        return {(http_get(port, "/healthz")[0], http_get(port, "/readyz")[0]) for port in ports}
 
-async def is_ready(port):
-    return await status_of(port, "/readyz") == 200
+    return await asyncio.to_thread(ask)
 
 
 @pytest.mark.timeout(600)
@@ -27,22 +29,33 @@ async def is_ready(port):
     "outage_ends_at", ["waiting for Kafka", pytest.param("dropping the state", marks=pytest.mark.long)]
 )
 async def test_the_broker_dies_in_mid_commit_and_returns(tmp_path, start_core, under_load, outage_ends_at):
-    port = free_port()
+    async def all_ready():
+        return await probes(*ports) == {(200, 200)}
+
+    async def projector_is_at(seq):
+        return json.loads((await asyncio.to_thread(http_get, ports[1], "/rota/v1/status"))[1])["seq"] >= seq
+
+    ports = free_port(), free_port()
     broker = Broker(tmp_path / "broker")
     address = fresh_address(tmp_path, broker.servers)
-    core = await start_core(address, "waiting for Kafka", "--port", port)
-    assert (await status_of(port, "/healthz"), await status_of(port, "/readyz")) == (200, 503)
-    with broker:
-        async with under_load(address):
-            assert await is_ready(port)
-            before = len(core.output)
-            broker.kill()
-            await eventually(lambda: all(words in core.output[before:] for words in (outage_ends_at, "waiting for")))
-            assert (await status_of(port, "/healthz"), await status_of(port, "/readyz")) == (200, 503)
-            await asyncio.to_thread(broker.start)
-            await eventually(lambda: is_ready(port), timeout=120)
-    assert await asyncio.to_thread(core.stop) == 0  # with the broker gone again
-    assert "Traceback" not in core.output
+    with Service("projector", "--port", ports[1], address=address) as projector:
+        core = await start_core(address, "waiting for Kafka", "--port", ports[0])
+        await eventually(lambda: projector.said("waiting for Kafka"))
+        assert await probes(*ports) == {(200, 503)}
+        with broker:
+            async with under_load(address) as load:
+                await eventually(all_ready)
+                before = {service: len(service.output) for service in (core, projector)}
+                broker.kill()
+                await eventually(lambda: all("waiting for" in each.output[at:] for each, at in before.items()))
+                await eventually(lambda: outage_ends_at in core.output[before[core] :])
+                assert await probes(*ports) == {(200, 503)}
+                await asyncio.to_thread(broker.start)
+                await eventually(all_ready, timeout=120)
+            await eventually(lambda: projector_is_at(load.last_seq))
+        for service in (core, projector):  # with the broker gone again
+            assert await asyncio.to_thread(service.stop) == 0
+            assert "Traceback" not in service.output
 
 
 @pytest.mark.long

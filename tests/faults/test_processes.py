@@ -51,6 +51,7 @@ async def test_a_frozen_leader_wakes_to_commit_nothing_and_stands_by(kafka, tmp_
         await load.goes_on()
         zombie.process.send_signal(signal.SIGCONT)
         await eventually(lambda: zombie.output.count("standing by") == 2)
+    assert "Traceback" not in zombie.output
     assert zombie.output.count("leading") == successor.output.count("leading") == 1
     assert load.repeats == 0
 

@@ -88,6 +88,24 @@ def test_probes_are_open_and_metrics_need_the_token(tmp_path):
         assert "cannot listen" in rota("core", "--port", port, address=fresh_address(tmp_path), status=1).stderr
 
 
+def test_a_fenced_core_writes_nothing_but_json_lines(kafka, tmp_path):
+    async def fence_then_send():
+        async with address.open() as journal, journal.writer():
+            await journal.publish(small_cluster())
+
+    address = fresh_address(tmp_path, kafka)
+    with Service("core", "--log-format", "json", address=address) as core:
+        core.wait_for("leading")
+        asyncio.run(fence_then_send())
+        wait_until(lambda: core.output.count("leading") == 2)
+        assert core.stop() == 0
+        lines = [json.loads(line) for line in core.output.splitlines()]
+    assert [line["event"] for line in lines if "another writer" in line.get("cause", "")] == [
+        "dropping the state, to reload it"
+    ]
+    assert [line for line in lines if line["level"] == "error"] == []
+
+
 def test_a_table_lines_up_and_carries_no_escapes(capsys):
     output.table(["NAME", "N"], [["日本", 5], ["a\x1b\n", 100]])
     assert capsys.readouterr().out.splitlines() == [

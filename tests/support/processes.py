@@ -103,5 +103,5 @@ class Service:
 
     def __exit__(self, *_):
         self.kill()
-        print(f"--- {' '.join(self.process.args[2:])}\n{self.output[-6000:]}")
+        print(f"--- {' '.join(self.process.args[2:])}\n{self.output[-6000:]}", file=sys.stderr)
         self._file.close()

@@ -115,5 +115,18 @@ def set_up_logging(level: LogLevel = LogLevel.INFO, form: LogFormat = LogFormat.
         wrapper_class=structlog.make_filtering_bound_logger(level.value),
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
-    # aiokafka reports each retry, many times a second. The log says once that Kafka is away, and once that it is back.
-    logging.getLogger("aiokafka").setLevel(logging.WARNING if level is LogLevel.DEBUG else logging.CRITICAL + 1)
+    for library in map(logging.getLogger, ("aiokafka", "asyncio")):
+        library.handlers, library.propagate = [_LibraryLines(logging.WARNING)], False
+
+
+class _LibraryLines(logging.Handler):
+    """Gives libraries' lines the chosen format.
+
+    aiokafka reports each retry, many times a second, and leaves failed futures for asyncio to report. Those lines are
+    for debugging: the log says once that Kafka is away or that another core has taken over.
+    """
+
+    def emit(self, record: logging.LogRecord) -> None:
+        origin = type(record.exc_info[1]).__module__ if record.exc_info else ""
+        level = logging.DEBUG if "aiokafka" in record.name + origin else record.levelno
+        structlog.get_logger().log(level, record.getMessage(), exc_info=record.exc_info)

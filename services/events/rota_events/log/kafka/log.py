@@ -30,7 +30,7 @@ from rota_schemas.errors import RotaError
 logger = structlog.get_logger()
 
 _PROBE_INTERVAL = 1.0
-_PROBE_DEADLINE = 3.0
+_PROBE_DEADLINE = 2.0
 _RECORDS_AT_ONCE = 100  # a fetch is unpacked as it is taken, and 100 large records are bearable
 
 
@@ -111,8 +111,10 @@ class KafkaLog:
         while True:
             await asyncio.sleep(_PROBE_INTERVAL)
             try:
-                async with self._connection.doing("reach the events", _PROBE_DEADLINE):
-                    await self._offsets.end_offsets([self._partition(Topic.EVENTS)])
+                try:
+                    await self._probe()
+                except LogUnavailable:  # the deadline may have passed only because this process was busy
+                    await self._probe()
             except RotaError as error:
                 if self.reachable:
                     logger.warning("waiting for Kafka", cause=str(error))
@@ -121,6 +123,10 @@ class KafkaLog:
                 if not self.reachable:
                     logger.info("Kafka is back")
                 self.reachable = True
+
+    async def _probe(self) -> None:
+        async with self._connection.doing("reach the events", _PROBE_DEADLINE):
+            await self._offsets.end_offsets([self._partition(Topic.EVENTS)])
 
     async def bounds(self, topic: Topic) -> Bounds:
         partition = self._partition(topic)
