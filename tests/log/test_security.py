@@ -22,7 +22,7 @@ from rota_schemas.errors import RotaError
 from rota_shims.client import ShimClient
 from tests.support.kafka import Broker, fresh_address, need_jars
 from tests.support.messages import CONFIG, application, asks, messages, nodes, placed, records, running
-from tests.support.processes import Service, eventually, rota
+from tests.support.processes import Service, eventually, http_get, rota
 
 PASSWORD = "correct-horse-battery"
 ROLES = ("core", "shim", "reader")
@@ -47,7 +47,7 @@ def make_certificate(directory, name):
 
 
 class Secured:
-    def __init__(self, directory):
+    def __init__(self, directory, session_ms=0):
         self.directory = directory
         self.ca = directory / "broker.crt"
         self.password_file = directory / "password"
@@ -66,6 +66,7 @@ class Secured:
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": directory / "admin.crt",
             "ssl.client.auth": "required",
+            "connections.max.reauth.ms": session_ms,
             "sasl.enabled.mechanisms": ",".join(Mechanism),
             f"{listener}.plain.sasl.jaas.config": f"{login}.plain.PlainLoginModule required {users};",
             f"{listener}.scram-sha-256.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
@@ -145,6 +146,17 @@ async def grant(secured, prefix):
     await client.close()
 
 
+def check_a_reader_can_project(secured, address):
+    port = broker.free_port()
+    options = ["--tls-ca", secured.ca, "--sasl-mechanism", "plain", "--sasl-user", "reader", "--port", port]
+    options += ["--sasl-secret-file", secured.password_file, "--topic-prefix", address.prefix]
+    with Service("projector", *options, address=address) as projector:
+        projector.wait_for("caught up")
+        assert http_get(port, "/metrics")[0] == http_get(port, "/ws/v1/scheduler/healthcheck")[0] == 200
+        assert projector.stop() == 0
+        assert "refuses" not in projector.output
+
+
 async def check_the_documented_acls(secured):
     admin = replace(secured.address(), prefix="corp.scheduling")
     core, shim, reader = (replace(admin, security=replace(admin.security, sasl_user=user)) for user in ROLES)
@@ -168,6 +180,7 @@ async def check_the_documented_acls(secured):
             return (await by_admin.log.bounds(Topic.REQUESTS)).first
 
         await eventually(trimmed)
+        await asyncio.to_thread(check_a_reader_can_project, secured, reader)
         with pytest.raises(RotaError, match="refuses"):
             await by_reader.publish([nodes("n2")])
         with pytest.raises(RotaError, match="refuses"):
@@ -183,6 +196,22 @@ async def test_a_secured_broker(secured, monkeypatch):
     await check_refusals_are_named(secured)
     await asyncio.to_thread(check_secrets_stay_out_of_the_output, secured)
     await check_the_documented_acls(secured)
+
+
+@pytest.mark.long
+async def test_work_goes_on_as_the_broker_ends_sasl_sessions(tmp_path):
+    need_jars()
+    secured, keys = Secured(tmp_path, session_ms=3000), []
+    with secured.broker:
+        async with secured.address().open(wait=True) as log, running(Core(log)), ShimClient(log, "rm") as client:
+            await client.register(CONFIG)
+            await client.send(nodes("n1"))
+            await client.send(application())
+            end = time.monotonic() + 10
+            while time.monotonic() < end:
+                keys.append(f"k{len(keys)}")
+                await client.call(asks(keys[-1]))
+            assert await placed(log, len(keys)) == keys
 
 
 @pytest.mark.parametrize(
