@@ -6,6 +6,8 @@ NODE_PARTITION = "si/node-partition"
 
 APPLICATION_CREATED = f"{_YUNIKORN}creationTime"
 """On an application, in Unix seconds. Its age is taken off its placeholder timeout."""
+RUNNING = "rota/running"
+"""On an application whose work already runs. It is stronger than forcing: no rule or maximum rejects it."""
 
 CREATED = "creationTime"
 """On an ask, in Unix seconds."""

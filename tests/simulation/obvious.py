@@ -5,9 +5,9 @@ from rota_model.policy.fit import Fit
 from rota_model.policy.forced_victims import for_required_node
 from rota_model.policy.neighbours import Neighbours
 from rota_model.policy.quota import blocks
-from rota_model.policy.reservations import RESERVATION_DELAY, could_ever_hold, open_to_preemptor
+from rota_model.policy.reservations import could_ever_hold, open_to_preemptor
 from rota_model.policy.victims import Preemptor
-from rota_model.policy.waiting import awaits_placeholder, may_preempt_at, never_preempts
+from rota_model.policy.waiting import awaits_placeholder, may_preempt_at, may_reserve_at, never_preempts
 from rota_model.state.resources import fits
 
 
@@ -88,7 +88,7 @@ class Obvious:
             large = [node for node in large if node.id == ask.required_node]
             nodes = [node for node in large if fit.allows(node) or self.could_evict(ask, fit, node)]
         else:
-            old = self.now >= ask.created_at + RESERVATION_DELAY
+            old = self.now >= may_reserve_at(ask)
             nodes = [node for node in large if old and node.open and fit.allows(node)]
         nodes.sort(key=lambda node: order.reservation_key(node, ask.shape.amounts, self.partition.settings))
         return nodes and ("reserve", ask.key, nodes[0].id)

@@ -40,7 +40,7 @@ def _check(entry: Allocation) -> None:
         checks.required("allocationKey", entry.allocationKey)
         checks.ids(allocationKey=entry.allocationKey, taskGroupName=entry.taskGroupName)
     checks.resource("resourcePerAlloc", entry.resourcePerAlloc)
-    if not any(entry.resourcePerAlloc.values()):
+    if not any(entry.resourcePerAlloc.values()) and tags.FOREIGN not in entry.allocationTags:
         raise RefusedError("resourcePerAlloc asks for nothing; give at least one amount above zero")
     if entry.priority:
         checks.integer("priority", entry.priority)

@@ -77,8 +77,10 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
         raise RefusedError(
             f"application {new.applicationID!r} already exists; an id is free again once it has finished"
         )
-    running = draft.state.observe_only or is_forced(new.tags)
-    user, groups = directory.identify(partition, new.ugi or UserGroupInformation(), forced=running)
+    running = draft.state.observe_only or tags.RUNNING in new.tags
+    user, groups = directory.identify(
+        partition, new.ugi or UserGroupInformation(), forced=running or is_forced(new.tags)
+    )
     placement = _place(partition, new, user, groups, running=running)
     placeholder_ask = dict(amounts_of(new.placeholderAsk))
     if placeholder_ask and not running:
@@ -108,7 +110,7 @@ def _add(draft: Draft, new: AddApplicationRequest, directory: Directory) -> None
 def _place(
     partition: Partition, new: AddApplicationRequest, user: str, groups: list[str], *, running: bool
 ) -> Placement:
-    """What is observed or forced may be running already, so if the rules refuse it, it goes to the recovery queue."""
+    """If the rules refuse what is running already, it goes to the recovery queue."""
     by = partial(
         place,
         settings_of=lambda path: partition.queues[path].settings if path in partition.queues else None,

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 
 from rota_core.changes.removals import oldest_first
-from rota_model.policy.quota import allowances
+from rota_model.policy.quota import group_limit, user_limit
 from rota_model.state import Application, Ask, Queue
 from rota_model.state.resources import Resource, add, total_of, within
 
@@ -14,8 +14,12 @@ def _bounds(app: Application) -> Iterator[tuple[Hashable, Queue, Resource, Resou
     for queue in app.queue.lineage:
         if queue.parent is not None and queue.max:
             yield queue, queue, queue.allocated, queue.max
-        for holder, limit, usage in allowances(queue, app):
-            yield (queue, holder, getattr(app, holder)), queue, usage.resource, limit.maxResources
+        for name, limit, table in (
+            (app.user, user_limit(queue, app.user), queue.users),
+            (app.group, group_limit(queue, app.group), queue.groups),
+        ):
+            if limit is not None:
+                yield (id(table), name), queue, table[name].resource if name in table else {}, limit.maxResources
 
 
 def within_quota(asks: list[Ask]) -> list[Ask]:

@@ -12,9 +12,9 @@ from rota_model.state.resources import Amounts, Resource, add, within
 def scope(ask: Ask) -> Queue:
     """Victims come from under the first queue up that is a fence, is full, or is root: no others would help."""
     for queue in ask.app.queue.lineage:
-        if queue.settings.preemptionPolicy == "fence" or not within(
-            ask.shape.amounts, committed(queue, ask), queue.max
-        ):
+        used = committed(queue, ask)
+        full = not all(within(ask.shape.amounts, used, above.max) for above in queue.lineage)
+        if full or queue.settings.preemptionPolicy == "fence":
             break
     return queue
 
@@ -131,9 +131,9 @@ class Tally:
 
 
 def can_spare(floors: list[Resource], amounts: Amounts) -> bool:
-    """A queue has its guarantee while it has it in one of the victim's types: few use all types in proportion."""
+    """No type may fall below its guarantee. Some of the victim's may be below it already, but not all."""
     for spare in floors:
-        kept = [spare[name] >= amount for name, amount in amounts if name in spare]
-        if kept and True not in kept:
+        kept = [spare[name] >= amount for name, amount in amounts if spare.get(name, -1) >= 0]
+        if False in kept or (not kept and any(name in spare for name, _ in amounts)):
             return False
     return True

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rota_model.state import Application, Ask, Node, Queue
-from rota_model.state.resources import Amounts
+from rota_model.state.resources import Amounts, Resource, total_of
 from rota_schemas.records import PartitionSettings
 
 Key = tuple[Any, ...]
@@ -32,10 +32,15 @@ def seen_from_outside(queue: Queue, highest: int | None) -> int | None:
     return max(MIN_PRIORITY, min(MAX_PRIORITY, highest + settings.priorityOffset))
 
 
+def _held(owner: Queue | Application) -> Resource:
+    """What is being freed for it counts already, or the first to preempt would take all that there is to take."""
+    return total_of((owner.allocated, owner.promised)) if owner.promised else owner.allocated
+
+
 def share(queue: Queue) -> float:
     """Its most used type, as a fraction of its guarantee or, for want of one, of the nearest maximum."""
     guaranteed, largest = queue.settings.guaranteed, 0.0
-    for name, used in queue.allocated.items():
+    for name, used in _held(queue).items():
         due = guaranteed.get(name)
         if due is None:
             for above in queue.lineage:
@@ -63,7 +68,7 @@ def application_key(app: Application, priority: int) -> Key:
     standing: Any = app.submitted_at
     if settings.sortPolicy == "fair":
         due = settings.guaranteed
-        standing = sorted((used / (due.get(name) or 1) for name, used in app.allocated.items()), reverse=True)
+        standing = sorted((used / (due.get(name) or 1) for name, used in _held(app).items()), reverse=True)
     elif not settings.prioritySort:
         return (app.submitted_at, app.seq)
     if settings.prioritySort:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rota_model.state import Application, Ask, Queue
 from rota_model.state.queue import Usage
-from rota_model.state.resources import Resource, within
+from rota_model.state.resources import Resource, total_of, within
 from rota_schemas.records import Limit
 
 EVERYONE = "*"
@@ -60,12 +60,28 @@ def charged_group(leaf: Queue, groups: list[str]) -> str:
     return ""
 
 
-def allowances(queue: Queue, app: Application) -> Iterator[tuple[Literal["user", "group"], Limit, Usage]]:
-    """The limits on this queue that apply to the application, each with what is used of it."""
+def allowances(queue: Queue, ask: Ask) -> Iterator[tuple[Literal["user", "group"], Limit, Usage]]:
+    """The limits on this queue that apply to the ask, each with what is used of it."""
+    app = ask.app
     if limit := user_limit(queue, app.user):
-        yield "user", limit, queue.users.get(app.user, _UNUSED)
+        yield "user", limit, _with_promises(queue.users.get(app.user, _UNUSED), fellow_preemptors(queue, ask, "user"))
     if limit := group_limit(queue, app.group):
-        yield "group", limit, queue.groups.get(app.group, _UNUSED)
+        usage = queue.groups.get(app.group, _UNUSED)
+        yield "group", limit, _with_promises(usage, fellow_preemptors(queue, ask, "group"))
+
+
+def fellow_preemptors(queue: Queue, ask: Ask, holder: str) -> list[Application]:
+    """Those of its user or group that have evicted others, and so have first claim on the limit."""
+    if ask.promised or not queue.preemptors:
+        return []
+    return [app for app in queue.preemptors if getattr(app, holder) == getattr(ask.app, holder)]
+
+
+def _with_promises(usage: Usage, apps: list[Application]) -> Usage:
+    if not apps:
+        return usage
+    resource = total_of([usage.resource, *(app.promised for app in apps)])
+    return Usage(resource, usage.applications + sum(not app.active for app in apps))
 
 
 def committed(queue: Queue, ask: Ask) -> Resource:
@@ -90,10 +106,10 @@ def blocks(ask: Ask) -> Iterator[Block]:
     app, amounts = ask.app, ask.shape.amounts
     lineage = app.queue.lineage
     if app.state == "Accepted":
-        yield from _application_blocks(app)
+        yield from _application_blocks(ask)
     for queue in lineage:
         if queue.settings.limits:
-            for holder, limit, usage in allowances(queue, app):
+            for holder, limit, usage in allowances(queue, ask):
                 if not within(amounts, usage.resource, limit.maxResources):
                     yield Block(queue, holder, "resources")
     for queue in lineage[:-1] if ask.required_node else lineage:
@@ -101,11 +117,12 @@ def blocks(ask: Ask) -> Iterator[Block]:
             yield Block(queue, "queue", "resources")
 
 
-def _application_blocks(app: Application) -> Iterator[Block]:
+def _application_blocks(ask: Ask) -> Iterator[Block]:
+    app = ask.app
     for queue in app.queue.lineage:
         if not app.starting and 0 < queue.settings.maxApplications <= queue.counted_apps:
             yield Block(queue, "queue", "applications")
         if not app.active and queue.settings.limits:
-            for holder, limit, usage in allowances(queue, app):
+            for holder, limit, usage in allowances(queue, ask):
                 if 0 < limit.maxApplications <= usage.applications:
                     yield Block(queue, holder, "applications")

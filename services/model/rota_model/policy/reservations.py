@@ -4,9 +4,6 @@ from rota_model.policy.constraints import unsuitable
 from rota_model.state import Ask, Node, Reservation, Shape
 from rota_model.state.resources import fits
 
-RESERVATION_DELAY = 2_000_000_000
-"""How old an ask must be before it reserves, so that a brief shortage idles no node."""
-
 
 def could_ever_hold(node: Node, shape: Shape) -> bool:
     """Whether the node would do if it were empty. No other is worth reserving, or evicting from."""

@@ -5,6 +5,10 @@ from rota_model.policy.quota import Block, blocks
 from rota_model.state import Ask, Partition, Queue, State
 from rota_schemas.records import WaitKind
 
+RESERVATION_DELAY = 2_000_000_000
+"""How old an ask must be before it reserves, so that a brief shortage idles no node."""
+_TICK = 100_000_000
+
 
 def awaits_placeholder(ask: Ask) -> bool:
     """A gang's member takes a placeholder's place while its task group has any, waiting or placed."""
@@ -44,5 +48,14 @@ def never_preempts(state: State, partition: Partition, ask: Ask) -> str:
     return "" if guarantors(ask.app.queue) else f"{ask.app.queue.path} has no guarantee"
 
 
+def may_reserve_at(ask: Ask) -> int:
+    return _next_tick(ask.created_at + RESERVATION_DELAY)
+
+
 def may_preempt_at(ask: Ask) -> int:
-    return ask.created_at + ask.app.queue.settings.preemptionDelay
+    return _next_tick(ask.created_at + ask.app.queue.settings.preemptionDelay)
+
+
+def _next_tick(time: int) -> int:
+    """Asks that came together come of age together, so that their order decides and not a microsecond of age."""
+    return time + -time % _TICK

@@ -48,6 +48,8 @@ class Application:
     allocated: Resource = field(default_factory=dict)
     """Placeholders excluded."""
     placeholder_allocated: Resource = field(default_factory=dict)
+    promised: Resource = field(default_factory=dict)
+    """Its asks that victims were named for, and that still wait on their reservations."""
 
     @property
     def counted(self) -> bool:

@@ -47,7 +47,7 @@ def _totals(partition: Partition) -> Iterator[Violation]:
         for total in ("allocated", "occupied", "free"):
             yield from compare("node totals", node, total, getattr(node, total))
     for app in partition.apps.values():
-        for total in ("allocated", "pending", "placeholder_allocated"):
+        for total in ("allocated", "pending", "placeholder_allocated", "promised"):
             yield from compare("queue totals", app, total, getattr(app, total))
     yield from compare("queue totals", partition.root, "max", partition.root.max)
     for queue in partition.queues.values():
@@ -69,7 +69,7 @@ def _charged_to(ask: Ask) -> Iterator[tuple[object, str]]:
     app = ask.app
     if ask.node is None:
         totals = ["pending", *["promised"] * ask.promised]
-        yield app, "pending"
+        yield from ((app, total) for total in totals)
         if ask.replacing is not None and ask.target is not ask.replacing.node:
             yield ask.target, "held"
     else:

@@ -152,5 +152,10 @@ def reservation(partition: Partition, reservation: Reservation, sign: int) -> No
 
 def promise(ask: Ask, sign: int) -> None:
     if ask.promised:
+        add(ask.app.promised, ask.shape.amounts, sign)
         for queue in ask.app.queue.lineage:
             add(queue.promised, ask.shape.amounts, sign)
+            if ask.app.promised:
+                queue.preemptors.add(ask.app)
+            else:
+                queue.preemptors.discard(ask.app)

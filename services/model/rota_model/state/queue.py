@@ -43,7 +43,8 @@ class Queue:
     preempting: Resource = field(default_factory=dict)
     """Victims that have not gone yet."""
     promised: Resource = field(default_factory=dict)
-    """Asks that victims were named for, and that still wait on their reservations."""
+    preemptors: set[Application] = field(default_factory=set)
+    """The applications that have something promised."""
     counted_apps: int = 0
     users: defaultdict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     """Kept only on a queue that has limits, as is `groups`."""

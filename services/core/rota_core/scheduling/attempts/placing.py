@@ -9,7 +9,8 @@ from rota_core.turn import Draft
 from rota_model.policy.fit import Fit
 from rota_model.policy.forced_victims import for_required_node
 from rota_model.policy.quota import blocks
-from rota_model.policy.reservations import RESERVATION_DELAY, could_ever_hold
+from rota_model.policy.reservations import could_ever_hold
+from rota_model.policy.waiting import may_reserve_at
 from rota_model.state import Ask, Node
 from rota_model.state.resources import fits
 
@@ -30,8 +31,8 @@ def anywhere(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
         return Wait()
     if ask.reservation is not None:
         return waits.on_nodes(fit, (ROOM, ask.shape))
-    if draft.now < ask.created_at + RESERVATION_DELAY:
-        return waits.on_nodes(fit, (ROOM, ask.shape), young_until=ask.created_at + RESERVATION_DELAY)
+    if draft.now < may_reserve_at(ask):
+        return waits.on_nodes(fit, (ROOM, ask.shape), young_until=may_reserve_at(ask))
     if node := choosing.to_reserve(draft, indexes, fit):
         placements.reserve(draft, indexes.partition, ask, node)
         return None

@@ -52,7 +52,7 @@ def _between_queues(partition: Partition, fit: Fit) -> str:
         return "no node would do even if it were empty"
     preemptor = Preemptor(fit)
     if preemptor.scope is leaf:
-        return f"{leaf.path} is " + ("fenced" if leaf.settings.preemptionPolicy == "fence" else "at its own max")
+        return f"{leaf.path} is " + ("fenced" if leaf.settings.preemptionPolicy == "fence" else "at a max by itself")
     unreserved = [node for node in suitable if open_to_preemptor(node, ask.priority, fit.now, ask)]
     if not preemptor.cutoffs and not any(node.reservations.keys() - {ask.key} for node in unreserved):
         under = preemptor.scope.path

@@ -3,7 +3,7 @@
 from heapq import nsmallest
 
 from rota_model.policy.explain.cause import Cause, Kind
-from rota_model.policy.quota import Block, allowances, committed
+from rota_model.policy.quota import Block, allowances, committed, fellow_preemptors
 from rota_model.policy.wording import amounts, counted, number
 from rota_model.state import Application, Ask
 from rota_model.state.resources import Resource
@@ -21,10 +21,10 @@ def bound(ask: Ask, block: Block) -> Cause:
     else:
         name = getattr(app, block.holder)
         who = f"In {queue.path}, {block.holder} {name}"
-        limit, usage = next((found, usage) for kind, found, usage in allowances(queue, app) if kind == block.holder)
+        limit, usage = next((found, usage) for kind, found, usage in allowances(queue, ask) if kind == block.holder)
         used, most, most_apps = usage.resource, limit.maxResources, limit.maxApplications
         apps = [other for other in apps if getattr(other, block.holder) == name]
-        running = [other for other in apps if other.active]
+        running = [other for other in apps if other.active or other in fellow_preemptors(queue, ask, block.holder)]
     about = {"queue": queue.path, "holder": block.holder, "name": name}
     if block.measure == "applications":
         return _applications(who, running, most_apps, about)
