@@ -35,8 +35,10 @@ class Cluster:
     def register(self, **fields):
         self.send(q.RegisterResourceManagerRequest(**fields))
 
-    def node(self, name, cores=4, action="CREATE", **fields):
-        info = r.NodeInfo(nodeID=name, action=action, schedulableResource={"vcore": cores * 1000}, **fields)
+    def node(self, name, cores=4, action="CREATE", memory=0, **fields):
+        info = r.NodeInfo(
+            nodeID=name, action=action, schedulableResource={"vcore": cores * 1000, "memory": memory}, **fields
+        )
         self.send(q.NodeRequest(nodes=[info]))
 
     def app(self, name, queue="work", user="ann", **fields):

@@ -57,7 +57,7 @@ def test_priority_decides_between_asks_that_came_a_moment_apart(cluster_of):
 def test_a_surplus_of_one_type_does_not_cost_a_queue_its_guarantee_in_another(cluster_of):
     cluster = cluster_of({"name": "work", "resources": {"guaranteed": {"vcore": 4, "memory": 1}}}, owed("a", 4))
     size = {"resourcePerAlloc": {"vcore": 1000, "memory": 1}}
-    cluster.node("n1")
+    cluster.node("n1", memory=16)
     cluster.app("hog")
     cluster.ask("hog", *"wxyz", nodeID="n1", **size)
     cluster.app("job", "a")
