@@ -192,7 +192,7 @@ async def delays(journal, http, sending, expected):
                 for _, response in batch:
                     if isinstance(response, AllocationResponse) and response.new:
                         heard.append((response.new[-1].placement, time.perf_counter()))
-                        expected -= len(response.new)
+                        expected -= sum(each.applicationID != "urgent" for each in response.new)
                 if expected <= 0:
                     break
         await eventually(lambda: shown and shown[-1][0] >= heard[-1][0])
@@ -219,7 +219,8 @@ async def under_load(address, http, port, cluster, options):
             count = options.allocations // 2 // PER_APPLICATION
             found = await delays(journal, http, journal.publish(cluster.renew(count)), count * PER_APPLICATION)
             print(f"Caught up {found[-1]:.2f} s after a burst of {count * PER_APPLICATION:,} asks and as many releases")
-    assert (await http.get("/rota/v1/queues")).json()["items"][0]["allocations"] == options.allocations
+    rows = (await http.get("/rota/v1/queues")).json()["items"]  # the urgent ask is placed once its node has emptied
+    assert sum(row["allocations"] for row in rows if row["queue"] in LEAVES) == options.allocations
 
 
 async def main(options, directory):

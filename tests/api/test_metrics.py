@@ -63,7 +63,7 @@ steps:
     await write(embedded, played(steps).events)
     async with api(embedded) as http:
         text, found = await scrape(http)
-    assert found["yunikorn_queue_resource", "root", '<script>"}\\ \\u001b[31m\\u000aevil 1', "max"] == 4
+    assert found["yunikorn_queue_resource", "root", '<script>"}\\\\ \\x1b[31m\\nevil 1', "max"] == 4
     assert "\x1b" not in text
     assert not any(name.startswith("evil") for name, *_ in found)
     assert text.count("# TYPE yunikorn_root_a_b_queue_container_total") == 1

@@ -22,7 +22,6 @@ router = APIRouter(tags=["Prometheus"])
 Labelled = Iterable[tuple[tuple[str, ...], float]]
 _RANGES = ["[0,10%]", *(f"({low}%,{low + 10}%]" for low in range(10, 100, 10))]
 _LIVE_STATES = ("New", "Accepted", "Running", "Resuming", "Failing", "Completing")
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class _Families:
@@ -57,7 +56,7 @@ def _family(name: str, text: str, labels: str, values: Labelled, *, counter: boo
 
 
 def _label(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text if text.isprintable() else text.encode("unicode_escape").decode()
 
 
 def _in_name(text: str) -> str:

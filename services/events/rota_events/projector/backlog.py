@@ -29,33 +29,33 @@ class Backlog:
         count = f"{self.unserved:,}{' or more' * (self.unserved >= _COUNTED)} requests are"
         return f"No core is serving: {'1 request is' if self.unserved == 1 else count} waiting in the log."
 
-    async def waiting(self, position: int) -> int:
-        """Requests from `position` on. They are counted, since on Kafka an offset may hold only a marker."""
+    async def waiting(self, position: int, end: int | None = None) -> int:
+        """Requests from `position` up to `end`. They are counted, since on Kafka an offset may hold only a marker."""
         bounds = await self._journal.log.bounds(Topic.REQUESTS)
-        self.lag = max(0, bounds.end - position)
-        count = 0
-        if self.lag:
+        end, count = bounds.end if end is None else end, 0
+        if position < end:
             async with aclosing(self._journal.records(Topic.REQUESTS, max(position, bounds.first))) as batches:
                 async for records in batches:
-                    if (count := count + len(records)) >= _COUNTED:
+                    count += sum(record.offset < end for record in records)
+                    if count >= _COUNTED or records[-1].offset >= end:
                         break
         return count
 
     async def watch(self, position: Callable[[], int]) -> None:
-        counted = None
+        counted = (0, 0)
         while True:
+            before, end = position(), 0
             with suppress(LogUnavailable, OutOfRange):
-                before, end = position(), (await self._journal.log.bounds(Topic.REQUESTS)).end
+                end = (await self._journal.log.bounds(Topic.REQUESTS)).end
                 self.lag = max(0, end - before)
                 await self._count_dead_letters()
-                for _ in range(10):
-                    await asyncio.sleep(GRACE / 10)
-                    if position() != before:
-                        self.unserved = 0
-                if position() == before < end and counted != (before, end):
-                    self.unserved, counted = await self.waiting(before), (before, end)
-                continue
-            await asyncio.sleep(GRACE)
+            for _ in range(10):
+                if position() != counted[0]:
+                    self.unserved = 0
+                await asyncio.sleep(GRACE / 10)
+            if position() == before < end and counted != (before, end):
+                with suppress(LogUnavailable, OutOfRange):
+                    self.unserved, counted = await self.waiting(before, end), (before, end)
 
     async def _count_dead_letters(self) -> None:
         bounds = await self._journal.log.bounds(Topic.DEAD_LETTERS)
