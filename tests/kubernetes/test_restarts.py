@@ -12,10 +12,6 @@ from tests.support.processes import free_port, http_get, wait_until
 QUICK = "--lease-seconds=4"
 
 
-def bound_count(site):
-    return len(site.api.list("work/pods", fieldSelector="spec.nodeName!="))
-
-
 def test_killing_the_shim_and_the_core_in_mid_run_binds_each_pod_once(site):
     site.add(*(node(f"n{n}", 30) for n in range(10)), *(pod(f"p{n}", app=f"app{n % 7}") for n in range(200)))
     core, shim = site.core(), site.shim(QUICK)
@@ -27,7 +23,7 @@ def test_killing_the_shim_and_the_core_in_mid_run_binds_each_pod_once(site):
     core.kill()
     site.add(*(pod(f"r{n}", app="third") for n in range(50)))
     site.core()
-    wait_until(lambda: bound_count(site) == 300)
+    wait_until(lambda: not site.api.list("work/pods", fieldSelector="spec.nodeName=", limit=1))
 
     site.expect_use({f"n{n}": (30, 0) for n in range(10)})
     really = {each["metadata"]["uid"]: each["spec"]["nodeName"] for each in site.api.list("work/pods")}

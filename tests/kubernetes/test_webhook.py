@@ -49,6 +49,7 @@ def guarded(control_plane, kafka, tmp_path_factory):
         return USER in api.request("POST", "work/pods", plain("probe"), dryRun="All").text
 
     with Site(api, directory, kafka) as site:
+        site.callback(api.kubectl, "delete", "clusterrole,clusterrolebinding", "submit")
         site.configure(RESTRICTED)
         site.core()
         site.unguarded = site.shim()

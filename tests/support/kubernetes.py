@@ -119,7 +119,7 @@ class ControlPlane:
         arguments = [
             *(f"--etcd-servers={self._etcd}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"),
             *(f"--secure-port={self._port}", "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"),
-            *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"),
+            *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.0.10.0/24"),
             *("--token-auth-file=tokens.csv", "--client-ca-file=tls.crt", "--authorization-mode=RBAC"),
             *("--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key"),
             f"--service-account-issuer=https://127.0.0.1:{self._port}",
