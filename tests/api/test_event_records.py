@@ -131,6 +131,23 @@ steps:
     assert brief(found, USERGROUP, "ann") == [(SET, 600, "root.work"), (REMOVE, 600, "root.work")]
 
 
+async def test_a_user_limit_is_told_when_it_binds_and_when_it_no_longer_does(embedded):
+    steps = """
+steps:
+  - node: {id: box, resources: {vcore: 8}}
+  - app: {id: job, queue: root.work, user: ann}
+  - ask: {app: job, key: task, count: 2, resources: {vcore: 2}}
+  - wait: 1m
+  - release: {app: job, key: task-1}
+  - wait: 1s
+"""
+    config = ONE_QUEUE.replace("name: work", "name: work, limits: [{limit: x, users: [ann], maxresources: {vcore: 3}}]")
+    assert [each["message"] for each in await records_of(embedded, config + steps) if each["type"] == REQUEST] == [
+        "Request 'task-2' exceeds the available user quota (requested map[vcore:2000], available map[vcore:1000])",
+        "Request 'task-2' fits in the available user quota",
+    ]
+
+
 async def test_ids_are_dense_over_the_whole_history(embedded):
     steps = """
 steps:

@@ -39,7 +39,7 @@ async def test_the_busy_clusters_figures(http):
         ("yunikorn_root_ml_queue_container_total", "allocated"): 1,
         ("rota_wait_seconds_bucket", "60.0", "default", "root.ml"): 0,
         ("rota_wait_seconds_bucket", "300.0", "default", "root.ml"): 1,
-        ("rota_wait_seconds_sum", "default", "root.ml"): pytest.approx(90),
+        ("rota_wait_seconds_sum", "default", "root.ml"): pytest.approx(90, abs=1),  # its preemption delay
         ("rota_preemptions_total", "default", "root.batch"): 2,
         ("rota_failed_binds_total", "default", "root.batch"): 1,
         ("rota_waiting_asks", "default", "root.batch"): 2,

@@ -13,6 +13,7 @@ from rota_events.projector.store import SEGMENT_BITS, Store, StoreDamaged, term_
 from rota_events.projector.view import View
 from rota_model.state.snapshot import SnapshotError
 
+_LONGEST_STRIDE = 256
 _CHUNK_OF = "SELECT max(seq) FROM chunks WHERE seq <= ?"
 _POSTED = "SELECT chunk FROM postings WHERE chunk BETWEEN ?1 AND ?2 AND term IN (SELECT value FROM json_each(?))"
 
@@ -71,9 +72,11 @@ class History:
         if selection.types:
             conditions.append([f"type:{name}" for name in selection.types])
         query = " INTERSECT ".join([_POSTED] * len(conditions)) or "SELECT seq FROM chunks WHERE seq BETWEEN ? AND ?"
-        for segment in range(first >> SEGMENT_BITS, (last >> SEGMENT_BITS) + 1)[::step]:
-            low, high = max(first, segment << SEGMENT_BITS), min(last, (segment + 1 << SEGMENT_BITS) - 1)
-            numbers = [term_numbers(segment, terms) for terms in conditions]
+        segments, stride = range(first >> SEGMENT_BITS, (last >> SEGMENT_BITS) + 1)[::step], 1
+        while segments:  # in growing strides: what is common is found at once, and what is rare in few queries
+            some, segments, stride = segments[:stride], segments[stride:], min(2 * stride, _LONGEST_STRIDE)
+            low, high = max(first, min(some) << SEGMENT_BITS), min(last, (max(some) + 1 << SEGMENT_BITS) - 1)
+            numbers = [term_numbers(some, terms) for terms in conditions]
             yield from sorted({chunk for (chunk,) in self._store.rows(query, low, high, *numbers)})[::step]
 
     def latest(self, selection: Selection, seq: int) -> Iterator[Entry]:

@@ -177,7 +177,7 @@ def _wait_reported(state: State, event: e.WaitReported) -> Iterator[Record]:
             room = _go(quota.headroom(app.queue))
             yield _request(ask, f"Request '{ask.key}' does not fit in queue '{app.queue.path}' ({wanted} {room})")
         elif event.kind == "USER_LIMIT":
-            yield _request(ask, f"Request '{ask.key}' exceeds the available user quota ({wanted} {_user_room(app)})")
+            yield _request(ask, f"Request '{ask.key}' exceeds the available user quota ({wanted} {_user_room(ask)})")
     if event.kind == "MAX_APPLICATIONS" and _first_waiting(app) in asks:
         by_queue = any(block[1:] == ("queue", "applications") for block in quota.blocks(asks[0]))
         yield APP, NONE, APP_CANNOTRUN_QUEUE if by_queue else APP_CANNOTRUN_QUOTA, app.id, "", None, ""
@@ -188,10 +188,10 @@ def _first_waiting(app: Application) -> Ask:
     return min(app.waiting.values(), key=ask_key)
 
 
-def _user_room(app: Application) -> str:
+def _user_room(ask: Ask) -> str:
     room: Resource = {}
-    for queue in app.queue.lineage:
-        for _, limit, usage in quota.allowances(queue, app):
+    for queue in ask.app.queue.lineage:
+        for _, limit, usage in quota.allowances(queue, ask):
             for name, most in limit.maxResources.items():
                 room[name] = min(most - usage.resource.get(name, 0), room.get(name, most))
     return _go(room)
@@ -211,7 +211,8 @@ def _unblocked(app: Application, asks: list[Ask]) -> Iterator[Record]:
     ):
         if any(queue.settings.maxApplications for queue in app.queue.lineage):
             yield APP, NONE, APP_RUNNABLE_QUEUE, app.id, "", None, ""
-        if any(limit.maxApplications for queue in app.queue.lineage for _, limit, _ in quota.allowances(queue, app)):
+        limits = (limit for queue in app.queue.lineage for _, limit, _ in quota.allowances(queue, held[0]))
+        if any(limit.maxApplications for limit in limits):
             yield APP, NONE, APP_RUNNABLE_QUOTA, app.id, "", None, ""
 
 

@@ -30,6 +30,7 @@ CHECKPOINT_EVERY = 5_000
 _SAVE_EVENTS, _SAVE_SECONDS = 10_000, 0.25
 _HURRY = 0.5
 """Seconds of lag from which keeping up matters more than quick views of this stretch."""
+_STRETCH, _PAUSE = 0.05, 0.002
 _PAST_VIEWS = 2
 _GARBAGE = 300_000
 
@@ -204,11 +205,18 @@ class Projector:
 
     async def _read(self, follow: bool) -> None:
         assert self._batch is not None
+        pause_at = 0.0
         async with aclosing(self.journal.turns(self._batch.cursor, follow=follow)) as batches:
             async for turns in batches:
                 for turn in turns:
                     self._fold(turn)
-                self._last_turn = (time.monotonic(), max(0, time.time_ns() - self.view.state.time) / SECOND)
+                    now = time.monotonic()
+                    self._last_turn = (now, max(0, time.time_ns() - self.view.state.time) / SECOND)
+                    if (
+                        now > pause_at
+                    ):  # a reply takes several rounds of the event loop, and must not wait for a rebuild
+                        await asyncio.sleep(_PAUSE)
+                        pause_at = time.monotonic() + _STRETCH
 
     def _fold(self, turn: Turn) -> None:
         view, state, batch = self.view, self.view.state, self._batch

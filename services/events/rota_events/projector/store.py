@@ -28,11 +28,11 @@ from rota_schemas.errors import RotaError
 
 logger = structlog.get_logger()
 
-_REVISION = 1
+_REVISION = 2
 """Raise it when anything stored changes its form or meaning: the tables, annals, records, samples or terms."""
 VERSION = crc32(f"{_REVISION} {snapshot.VERSION}".encode()) >> 1
 
-SEGMENT_BITS = 17
+SEGMENT_BITS = 13
 """The index is ordered by segment of the log first, so that adding to it touches few pages however long it is."""
 _CHUNK = 256
 _TABLES = {
@@ -81,10 +81,10 @@ class Batch:
     samples: list[tuple[int, dict[str, Sample]]] = field(default_factory=list)
 
 
-def term_numbers(segment: int, terms: Iterable[str]) -> str:
+def term_numbers(segments: Iterable[int], terms: Iterable[str]) -> str:
     """As a JSON list. Two terms may share a number; that costs a needless read, since what is found is tested again."""
-    base = segment << 32
-    return orjson.dumps([base | number for number in map(crc32, map(str.encode, terms))]).decode()
+    numbers = list(map(crc32, map(str.encode, terms)))
+    return orjson.dumps([segment << 32 | number for segment in segments for number in numbers]).decode()
 
 
 def _pack(data: bytes) -> bytes:
@@ -198,6 +198,6 @@ def _add_chunk(db: sqlite3.Connection, entries: Sequence[Entry], records: Sequen
     ]
     row = (first["seq"], first["time"], before, _pack(orjson.dumps(entries)), _pack(orjson.dumps(timed)))
     db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", row)
-    numbers = term_numbers(first["seq"] >> SEGMENT_BITS, terms_of(entries))
+    numbers = term_numbers([first["seq"] >> SEGMENT_BITS], terms_of(entries))
     db.execute("INSERT OR IGNORE INTO postings SELECT value, ? FROM json_each(?)", (first["seq"], numbers))
     return len(timed)
