@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 from pytest import approx
 
+from rota_events.analytics.meter import Meter
 from rota_events.log import DamagedLog, LogAddress
 from rota_schemas import events as e
 from rota_schemas.records import AddApplicationRequest, Allocation, AllocationRelease, UserGroupInformation
@@ -191,6 +192,15 @@ def test_any_history_read_in_parts_matches_a_count_by_the_minute(tmp_path, addre
     for part in (events[:middle], events[middle:]):
         found = hours(*flags(write(address, part)), "--from", "2021-03-27T00:10", "--to", "2021-03-27T00:50")
     assert found == approx(dict(expected))
+
+
+def test_a_second_run_meters_only_what_is_new(tmp_path, monkeypatch):
+    events, read, metered = events_of(tmp_path, TWO_TEAMS), Meter.read, []
+    monkeypatch.setattr(Meter, "read", lambda meter, batch: metered.extend(batch) or read(meter, batch))
+    middle = next(event.seq for event in events if isinstance(event, e.TurnClosed))
+    for part in (events[:middle], events[middle:], []):
+        run("usage", *flags(write(LogAddress(tmp_path), part)))
+    assert metered == events
 
 
 def test_a_cache_that_is_damaged_or_of_another_log_is_rebuilt(tmp_path, logged):

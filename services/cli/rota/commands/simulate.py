@@ -12,6 +12,7 @@ from rota import output, progress, reports
 from rota.commands.config import read_and_warn
 from rota.options import Json, option
 from rota_events.log import LogAddress
+from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.errors import RotaError
 from rota_simulator.report.outline import of_simulation, skipped_rows
 from rota_simulator.traces.run import TraceRun, read_trace
@@ -55,7 +56,7 @@ def simulate(
     if not rate >= 0.001:
         raise typer.BadParameter("it must be 0.001 or more", param_hint="--rate")
     output.set_up_logging(output.LogLevel.WARNING)
-    gc.set_threshold(50_000, 20, 100)  # a workload is many long-lived objects, which are not worth rescanning
+    gc.set_threshold(*GC_THRESHOLDS)
     address = LogAddress(data, cluster=cluster) if data else None
     queues = read_and_warn(config) if config else None
     run = TraceRun(

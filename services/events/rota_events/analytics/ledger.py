@@ -14,7 +14,7 @@ from rota_events.log import Cursor, Journal, Topic
 
 _VERSION = 1
 _BATCH_EVENTS = 100_000
-_SAVE_EVENTS = 2_000_000
+_SAVE_EVENTS = 1_000_000
 _LABELS = ("kind", "partition", "application", "queue", "user", "group", "node")
 _COLUMNS = {
     **dict.fromkeys(_LABELS, "VARCHAR"),
@@ -46,7 +46,7 @@ def _reopen(path: Path, identity: str, end: int) -> Database | None:
     with suppress(duckdb.Error):
         db = connect(path)
         with suppress(duckdb.Error):
-            if db.execute(f"FROM ledger WHERE identity = {literal(identity)} AND next <= {end} SELECT 1").fetchone():
+            if db.execute(f"FROM ledger WHERE identity = {literal(identity)} AND next <= {end}").fetchone():
                 return db
         db.close()
     return None

@@ -117,6 +117,7 @@ class Work:
             applicationID=event.applicationID,
             queueName=event.requestedQueue,
             partitionName=event.partition,
+            placeholderAsk=event.placeholderAsk,
             ugi=UserGroupInformation(user=event.user, groups=event.groups),
             tags={key: value for key, value in event.tags.items() if key != APPLICATION_CREATED},
         )
@@ -126,7 +127,7 @@ class Work:
                 known.interrupted = False
                 self._gone.discard(known.submission)
                 return
-            request.placeholderAsk, request.gangSchedulingStyle = event.placeholderAsk, "Hard" if event.hard else ""
+            request.gangSchedulingStyle = "Hard" if event.hard else ""
             request.executionTimeoutMilliSeconds, app.queue = event.placeholderTimeout // 1_000_000, event.queue
             if not self._over(event):
                 self._apps[name] = app
