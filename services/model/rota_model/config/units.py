@@ -1,7 +1,6 @@
 """Quantities and durations, spelled as in queues.yaml."""
 
 import re
-from collections.abc import Mapping
 from fractions import Fraction
 
 from rota_schemas.limits import MAX_QUANTITY
@@ -50,11 +49,6 @@ def format_quantity(resource: str, amount: int) -> str:
     if amount == 0 or not is_bytes(resource):
         return str(amount)
     return min((f"{amount // size}{suffix}" for suffix, size in _FACTORS.items() if amount % size == 0), key=len)
-
-
-def format_resources(resources: Mapping[str, int]) -> str:
-    """Such as `memory 8Gi, vcore 500m`."""
-    return ", ".join(f"{name} {format_quantity(name, amount)}" for name, amount in sorted(resources.items()))
 
 
 def is_bytes(resource: str) -> bool:
