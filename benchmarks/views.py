@@ -231,7 +231,7 @@ async def main(options, directory):
         for what in ("Start with no store", "Restart"):
             began = time.perf_counter()
             with Service("projector", "--port", port, address=address) as projector:
-                await eventually(lambda: projector.said("caught up"), timeout=200)
+                await eventually(lambda: projector.said("caught up"), timeout=900)
                 print(f"{what}: {time.perf_counter() - began:.1f} s")
                 assert (await http.get("/rota/v1/status")).json()["seq"] == last
                 if what == "Restart":

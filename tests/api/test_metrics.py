@@ -9,7 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from rota_core.metrics import Metrics
-from tests.projector.logs import api, played, write
+from tests.projector.logs import api, busy, first, played, write
 
 MONITORING = Path(__file__).parents[2] / "deploy" / "monitoring"
 
@@ -51,7 +51,8 @@ async def test_the_busy_clusters_figures(http):
         found["rota_oldest_wait_seconds", "default", "root.batch"],
         found["rota_oldest_reservation_seconds", "default"],
     )
-    assert waited - held == pytest.approx(2, abs=0.01)
+    asked, reserved = (first(busy(), kind, allocationKey="wide-1").time for kind in ("AskAdded", "ReservationAdded"))
+    assert waited - held == pytest.approx((reserved - asked) / 1e9, abs=0.001)
 
 
 async def test_names_stay_text_in_labels_and_metric_names(embedded):
