@@ -20,7 +20,7 @@ from rota_schemas.records import (
 )
 from rota_schemas.requests import UpdateConfigurationRequest
 from rota_schemas.responses import AllocationResponse, ReconcileRequired, RegisterResourceManagerResponse
-from tests.support.kafka import fresh_address
+from tests.support.kafka import embedded_only_in_the_long_run, fresh_address
 from tests.support.messages import CONFIG, application, asks, messages, nodes, placed, running
 from tests.support.processes import Service, eventually, flags
 
@@ -56,6 +56,7 @@ async def test_a_refused_request_raises_with_the_cores_reason(journal):
         assert not (await client.call(UpdateConfigurationRequest(config=CONFIG))).repeat
 
 
+@embedded_only_in_the_long_run
 async def test_after_a_crash_it_learns_the_live_state_and_hears_nothing_old(journal):
     keys = [f"{number}-{'k' * 400}" for number in range(3000)]
     async with running(Core(journal)):
@@ -175,6 +176,7 @@ async def test_a_failed_pre_filter_spares_the_nodes_and_an_error_is_a_no():
     assert (failed.success, failed.errorMessage) == (False, "the shim's predicate raised KeyError('pod')")
 
 
+@embedded_only_in_the_long_run
 def test_the_example_runs_and_resumes(address):
     command = [sys.executable, Path(__file__).parents[2] / "examples" / "shim.py", *flags(address)]
     with Service("core", address=address):

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from rota_events.log import Topic
-from tests.support.kafka import fresh_address
+from tests.support.kafka import embedded_only_in_the_long_run, fresh_address
 from tests.support.messages import messages
 from tests.support.processes import Service, eventually, free_port, http_get, rota
 
@@ -30,6 +30,7 @@ async def test_the_leader_is_killed(address, start_core, under_load, kills):
     assert load.repeats == 0
 
 
+@embedded_only_in_the_long_run
 async def test_sigterm_hands_over_without_waiting_for_the_session(address, start_core, under_load):
     never = ("--session-timeout", 1000)
     leader = await start_core(address, "leading", *never)
@@ -56,7 +57,7 @@ async def test_a_frozen_leader_wakes_to_commit_nothing_and_stands_by(kafka, tmp_
     assert load.repeats == 0
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(15, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [1, pytest.param(15, marks=pytest.mark.long)])
 async def test_the_projector_is_killed(kafka, tmp_path, start_core, under_load, kills):
     address, port, moments = fresh_address(tmp_path / "kept", kafka), free_port(), random.Random(kills)
     core = await start_core(address, "leading")

@@ -11,13 +11,14 @@ from rota.commands import send
 from rota_events.log import Topic
 from rota_schemas.errors import RotaError
 from rota_schemas.jsonform import to_json
-from tests.support.kafka import fresh_address
+from tests.support.kafka import embedded_only_in_the_long_run, fresh_address
 from tests.support.messages import asks, records, small_cluster
 from tests.support.processes import Service, free_port, http_get, rota, wait_until
 
 LINES = [to_json(request).decode() for request in [*small_cluster(), asks("k\x1b[2J")]]
 
 
+@embedded_only_in_the_long_run
 def test_from_a_file_of_requests_to_a_restored_log(address, tmp_path):
     async def send_junk():
         async with address.open() as journal:

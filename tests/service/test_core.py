@@ -19,7 +19,7 @@ from rota_schemas import events as e
 from rota_schemas.catalog import fingerprint_of
 from rota_schemas.codec import encode
 from rota_schemas.responses import ReconcileRequired, RequestRejected
-from tests.support.kafka import fresh_address
+from tests.support.kafka import embedded_only_in_the_long_run, fresh_address
 from tests.support.messages import CONFIG, application, asks, messages, placed, records, running, small_cluster
 from tests.support.processes import Service, eventually
 
@@ -128,6 +128,7 @@ async def test_requests_lost_to_retention_are_an_event_and_shims_are_told(journa
     assert len(await messages(journal, Topic.RESPONSES, ReconcileRequired)) == 1
 
 
+@embedded_only_in_the_long_run
 async def test_after_a_stall_the_whole_backlog_comes_before_timers_and_scheduling(journal):
     await journal.publish([*small_cluster(), *(asks(f"k{number}") for number in range(5000))])
     async with running(Core(journal)):

@@ -11,7 +11,7 @@ from rota_schemas.events import AskRemoved
 from rota_schemas.records import Allocation, RemoveApplicationRequest
 from rota_schemas.requests import AllocationRequest, ApplicationRequest, UpdateConfigurationRequest
 from rota_schemas.responses import AllocationResponse
-from tests.support.kafka import fresh_address
+from tests.support.kafka import embedded_only_in_the_long_run, fresh_address
 from tests.support.messages import CONFIG, application, asks, messages, nodes, placed, running, small_cluster
 from tests.support.processes import eventually
 
@@ -69,6 +69,7 @@ async def test_a_configuration_past_a_limit_is_refused_and_the_old_one_stays(cli
     assert await placed(client.journal, 1) == ["k"]
 
 
+@embedded_only_in_the_long_run
 async def test_a_turn_and_its_response_may_be_larger_than_a_kafka_message(journal):
     keys = [os.urandom(250).hex() for _ in range(5000)]  # 2.5 MB, which no compression brings under 1 MiB
     await journal.publish([*small_cluster(), *(asks(*keys[start : start + 1000]) for start in range(0, 5000, 1000))])

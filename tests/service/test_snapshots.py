@@ -12,6 +12,7 @@ from rota_core.verify import verify
 from rota_events.log import Cursor, DamagedLog, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import snapshot
+from tests.support.kafka import embedded_only_in_the_long_run
 from tests.support.messages import asks, placed, running, small_cluster
 from tests.support.processes import eventually
 
@@ -66,6 +67,7 @@ async def test_the_child_sees_the_state_as_it_was(replica):
     assert await packing == expected
 
 
+@embedded_only_in_the_long_run
 async def test_a_snapshot_of_many_parts_plus_the_tail_equals_the_replay(journal, replica):
     earlier = await grow(journal, *(os.urandom(200).hex() for _ in range(2000)))
     earlier = await grow(journal, *(os.urandom(200).hex() for _ in range(2000)))

@@ -133,6 +133,11 @@ def address(request, tmp_path):
     return fresh_address(tmp_path / "data", request.getfixturevalue("kafka") if request.param == "kafka" else None)
 
 
+embedded_only_in_the_long_run = pytest.mark.parametrize(
+    "address", ["kafka", pytest.param("embedded", marks=pytest.mark.long)], indirect=True
+)
+
+
 @pytest.fixture
 async def journal(address):
     async with address.open() as opened:
