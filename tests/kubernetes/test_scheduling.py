@@ -141,6 +141,12 @@ def test_a_pod_for_an_unknown_queue_fails_and_the_next_with_its_id_is_heard(live
     assert live.bound("found") == ["n1"]
 
 
+def test_a_running_pod_is_taken_in_whatever_its_queue_is_called(live):
+    live.add(node("n1"), pod("odd", queue=None, annotations={Y + "queue": "not a name"}, nodeName="n1"))
+    live.expect_use({"n1": (1, 0)})
+    assert live.partition().apps["odd"].queue.path == "root.@recovery@"
+
+
 def test_an_application_does_not_lend_its_queue_to_a_stranger(live):
     def of(user, name, **fields):
         return pod(name, app="shared", annotations={Y + "user.info": json.dumps({"user": user})}, **fields)

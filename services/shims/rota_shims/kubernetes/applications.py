@@ -5,7 +5,7 @@ import re
 import orjson
 
 from rota_schemas.records import AddApplicationRequest
-from rota_schemas.tags import APPLICATION_CREATED
+from rota_schemas.tags import APPLICATION_CREATED, RUNNING
 from rota_shims.kubernetes import names
 from rota_shims.kubernetes.gangs import Gang
 from rota_shims.kubernetes.objects import SECOND, Json, annotations_of
@@ -20,7 +20,7 @@ def application_request(
     tags, ignored = _namespace_tags(annotations_of(namespace))
     tags["namespace"] = originator.namespace
     if bound:
-        tags["application.create.force"] = "true"
+        tags["application.create.force"] = tags[RUNNING] = "true"
     request = AddApplicationRequest(applicationID=app_id, queueName=originator.queue, ugi=originator.user, tags=tags)
     if gang:
         request.placeholderAsk = gang.placeholder_ask()
