@@ -30,10 +30,10 @@ STEPS = """
 - ask: {app: low, key: victim, resources: {vcore: 2}, constraints: {nodeSelector: {model: T4}}}
 - wait: 1h
 - ask: {app: low, key: victim, resources: {vcore: 4}}
-- wait: 59m30s
+- wait: 59m29.9s
 - app: {id: high, queue: root.b, user: bob}
 - ask: {app: high, key: urgent, resources: {vcore: 4}}
-- wait: 30m30s
+- wait: 30m30.1s
 - release: {app: high, key: urgent}
 - wait: 1m
 """
@@ -80,7 +80,7 @@ def test_an_export_resumes_with_no_gap_or_repeat(tmp_path, address, events):
     victim, urgent = table(out / "allocations").drop_columns(["startTime", "endTime"]).to_pylist()
     assert dict(victim["resourceHours"]) == pytest.approx({"vcore": 2 + 4})
     assert (victim["forKey"], dict(victim["tags"])["centre"]) == ("urgent", "41")
-    assert (dict(urgent["nodeAttributes"])["model"], urgent["waitSeconds"]) == ("T4", 30)
+    assert (dict(urgent["nodeAttributes"])["model"], urgent["waitSeconds"]) == ("T4", pytest.approx(30.1))
 
 
 def test_an_export_that_died_before_its_checkpoint_is_done_again(tmp_path, events, monkeypatch):
@@ -120,7 +120,7 @@ def test_the_documented_queries(tmp_path, events, monkeypatch):
     run("export", "out", *flags(write(LogAddress(tmp_path), events)))
     assert [duckdb.sql(query).fetchall() for query in examples("sql")] == [
         [("root.a", 6.0), ("root.b", 2.0)],
-        [("T4", datetime(2021, 3, 27), 2, 30.0)],
+        [("T4", datetime(2021, 3, 27), 2, pytest.approx(30.1))],
         [("root.b", "root.a", 1)],
     ]
 

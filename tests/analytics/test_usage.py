@@ -106,14 +106,14 @@ def test_all_of_a_preempted_run_is_waste(logged):
 - ask: {app: low, key: victim, resources: {vcore: 2}}
 - wait: 1h
 - ask: {app: low, key: victim, resources: {vcore: 4}}
-- wait: 59m30s
+- wait: 59m29.9s
 - app: {id: high, queue: root.b}
 - ask: {app: high, key: urgent, resources: {vcore: 4}}
 - wait: 1m
 """
     low, high = run_json("usage", *logged(steps, "{name: a}, {name: b, resources: {guaranteed: {vcore: 4}}}"), *END)
     assert low["resourceHours"] == low["waste"]["preempted"] == approx({"vcore": 2 + 4})
-    assert (high["waitP50"], high["waste"]["preempted"]) == (approx(30), {})
+    assert (high["waitP50"], high["waste"]["preempted"]) == (approx(30.1), {})  # a delay ends on the next 100 ms
 
 
 def test_placeholders_are_waste_and_a_gang_waits_from_its_placeholders(logged):
@@ -139,7 +139,7 @@ def test_the_idle_room_of_a_reserved_node_is_charged_to_the_holder(logged):
 - ask: {app: busy, key: k, count: 3, resources: {vcore: 1}, node: n}
 - app: {id: wide, queue: root.b}
 - ask: {app: wide, key: wide, resources: {vcore: 4}}
-- wait: 30m2s
+- wait: 30m2.1s
 - release: {app: busy, key: k, count: 2}
 - wait: 15m
 - release: {app: busy, key: k-3}

@@ -107,7 +107,7 @@ def test_who_is_preempted_and_who_is_rejected(whatif):
     result = whatif(steps=steps, old="{name: a}, {name: b}, {name: c}", new=new)
     assert waits(result) == {"short": 30}
     assert (result["queues"]["root.a"]["new"]["preemptions"], result["new"]["rejected"]) == (1, 1)
-    assert result["new"]["makespanSeconds"] == approx(630 + 300 + 3600)
+    assert result["new"]["makespanSeconds"] == approx(630.1 + 300 + 3600)  # a delay ends on the next 100 ms
 
 
 def test_a_gangs_members_wait_for_their_placeholders(whatif):
