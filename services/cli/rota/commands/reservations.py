@@ -8,7 +8,7 @@ from rota.times import At, AtSeq
 from rota.views import Partition, look, show
 from rota_events.log import LogAddress
 from rota_events.projector import listings
-from rota_model.config.units import format_duration
+from rota_model.policy.wording import duration
 
 app = typer.Typer(add_completion=False)
 
@@ -28,6 +28,6 @@ def reservations(
         lambda row: (
             *(row.nodeID, row.allocationKey, row.applicationID, row.priority),
             *(timestamp(row.reservedAt), timestamp(row.staleAt)),
-            "stale" if row.stale else format_duration(row.staleAt - now),
+            "stale" if row.stale else duration(row.staleAt - now),
         ),
     )
