@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rota_model.config.units import SECOND, format_duration, format_quantity, parse_duration, parse_quantity
+from rota_model.config.units import SECOND, format_quantity, parse_duration, parse_quantity
 
 
 @pytest.mark.parametrize(
@@ -27,12 +27,9 @@ def test_a_formatted_quantity_reads_back(resource, number, factor):
     assert parse_quantity(resource, format_quantity(resource, number * factor)) == number * factor
 
 
-@pytest.mark.parametrize(
-    ("text", "seconds", "shown"), [("90s", 90, "1m30s"), ("1.5h", 5400, "1h30m"), ("51h9s", 183609, "2d3h")]
-)
-def test_durations(text, seconds, shown):
+@pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1.5h", 5400), ("51h9s", 183609)])
+def test_durations(text, seconds):
     assert parse_duration(text) == seconds * SECOND
-    assert format_duration(seconds * SECOND) == shown
 
 
 @pytest.mark.parametrize("text", ["", "30", "-1s", "1d", "s", "1h 5m", "9999999h"])

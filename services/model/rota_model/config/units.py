@@ -64,16 +64,3 @@ def parse_duration(text: str) -> int:
     if total > MAX_DURATION:
         raise ValueError(f"{terms!r} is over 100 years; shorten it")
     return total
-
-
-def format_duration(nanoseconds: int) -> str:
-    """For people: the two largest units, such as `4m`, `1h30m` or `2d3h`."""
-    if 0 < nanoseconds < SECOND:
-        return f"{nanoseconds // 1_000_000}ms"
-    units = [("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND)]
-    rest, parts = max(nanoseconds, 0), []
-    for unit, size in [pair for pair in units if pair[1] <= rest][:2]:
-        count, rest = divmod(rest, size)
-        if count:
-            parts.append(f"{count}{unit}")
-    return "".join(parts) or "0s"
