@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 
 from tests.kubernetes.manifests import node, pod
@@ -29,7 +29,7 @@ def run(scheduler: str, pods: int, nodes: int, kafka: str) -> tuple[float, float
     cpus = -(-pods // nodes) + 2
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as api:
         site = Site(api, Path(directory), kafka)
-        with redirect_stdout(io.StringIO()), site.services:  # they print their logs as they end
+        with redirect_stderr(io.StringIO()), site.services:  # they print their logs as they end
             manifests = [node(f"n{number}", cpus) for number in range(nodes)] + [
                 pod(f"p{number}", app=f"app{number // PODS_PER_APPLICATION}", schedulerName=SCHEDULERS[scheduler])
                 for number in range(pods)
