@@ -11,7 +11,7 @@ from rota_schemas.requests import AllocationRequest
 from tests.simulation.run import Run
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 1188])
 def test_a_run_keeps_every_promise(seed):
     assert Run(seed).play().events
 

@@ -69,6 +69,7 @@ class Indexes:
             touched.nodes[node] = True
         for node in gone:
             del touched.nodes[node]
+        self.backlog.lanes.cluster_resized()
         self.neighbours.nodes_changed()
         self.node_definitions += 1
         self.parking.wake_all()

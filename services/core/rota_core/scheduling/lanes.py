@@ -84,6 +84,11 @@ class Lanes:
             if order.entries:
                 order.moved.add(queue)
 
+    def cluster_resized(self) -> None:
+        """A queue with no guarantee or maximum has its share of the cluster."""
+        for order in self._passes:
+            order.moved.update(order.entries)
+
     def join(self, seat: Seat) -> None:
         """Put a seat into its lane, or move it to its new rank there."""
         lane = seat.lane
