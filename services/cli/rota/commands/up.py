@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rota.commands.config import read_and_warn
 from rota.options import Host, TokenFile, http_token, option, run_service, with_log
 from rota.views import DEFAULT_PORT, Origins, Port
 from rota_core.service import Core
 from rota_events.log import LogAddress
-from rota_schemas.errors import RotaError
+from rota_schemas.errors import plain_errors
 from rota_schemas.requests import UpdateConfigurationRequest
-from rota_simulator.files import read_config
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -33,9 +33,7 @@ def up(
     """Run the scheduler, with its REST API, metrics and web page."""
     from rota_events.api.server import listen, serve  # FastAPI is slow to import, and `rota --help` loads this file
 
-    checked = read_config(config) if config else None
-    for warning in checked.warnings if checked else ():
-        typer.echo(f"warning: {warning}", err=True)
+    checked = read_and_warn(config) if config else None
     token, listener = http_token(token_file), listen(host, port)
     registries: list[CollectorRegistry] = []
 
@@ -48,11 +46,9 @@ def up(
             await core.run()
 
     async def both() -> None:
-        try:
+        with plain_errors():
             async with asyncio.TaskGroup() as group:
                 group.create_task(schedule())
                 group.create_task(serve(address, listener, token, origins or (), registries))
-        except* RotaError as errors:
-            raise errors.exceptions[0] from None
 
     run_service(both())

@@ -20,7 +20,7 @@ from rota_events.projector.store import Batch, Store, StoreDamaged
 from rota_events.projector.view import NotFound, View
 from rota_model.config.units import SECOND
 from rota_model.state.cluster import GC_THRESHOLDS
-from rota_schemas.errors import RotaError
+from rota_schemas.errors import plain_errors
 
 logger = structlog.get_logger()
 
@@ -83,20 +83,19 @@ class Projector:
 
     async def run(self) -> None:
         """Follow the log. Ends only when cancelled, or with an error that waiting cannot mend."""
-        while True:
-            try:
-                await self.catch_up()
-                logger.info("caught up", seq=self.view.seq)
-                async with asyncio.TaskGroup() as group:
-                    group.create_task(self._save_regularly())
-                    group.create_task(self.backlog.watch(lambda: self.view.state.position))
-                    group.create_task(self._read(follow=True))
-            except* StoreDamaged as errors:
-                self._start_over(str(errors.exceptions[0]))
-            except* LogUnavailable:
-                await asyncio.sleep(RETRY_PAUSE)
-            except* RotaError as errors:
-                raise errors.exceptions[0] from None
+        with plain_errors():
+            while True:
+                try:
+                    await self.catch_up()
+                    logger.info("caught up", seq=self.view.seq)
+                    async with asyncio.TaskGroup() as group:
+                        group.create_task(self._save_regularly())
+                        group.create_task(self.backlog.watch(lambda: self.view.state.position))
+                        group.create_task(self._read(follow=True))
+                except* StoreDamaged as errors:
+                    self._start_over(str(errors.exceptions[0]))
+                except* LogUnavailable:
+                    await asyncio.sleep(RETRY_PAUSE)
 
     async def catch_up(self) -> None:
         """Go to the present end of the log."""
@@ -212,9 +211,8 @@ class Projector:
                     self._fold(turn)
                     now = time.monotonic()
                     self._last_turn = (now, max(0, time.time_ns() - self.view.state.time) / SECOND)
-                    if (
-                        now > pause_at
-                    ):  # a reply takes several rounds of the event loop, and must not wait for a rebuild
+                    # A reply takes several rounds of the event loop, and must not wait for a rebuild.
+                    if now > pause_at:
                         await asyncio.sleep(_PAUSE)
                         pause_at = time.monotonic() + _STRETCH
 

@@ -1,8 +1,8 @@
 """The HTTP server of the shim and of the webhook, with the probes that both have."""
 
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 
 from aiohttp import web
 
@@ -37,19 +37,3 @@ async def serving(
         yield
     finally:
         await runner.cleanup()
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Raises a RotaError that task groups have wrapped as itself, so that it is reported without a traceback."""
-    try:
-        yield
-    except ExceptionGroup as group:
-        ours, others = group.split(RotaError)
-        if others:
-            raise
-        error: BaseException | None = ours
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        assert error is not None
-        raise error from None

@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack
 import structlog
 
 from rota_events.log import Journal, LogAddress
-from rota_schemas.errors import RotaError
+from rota_schemas.errors import RotaError, plain_errors
 from rota_shims.kubernetes.api import Api, ApiError
 from rota_shims.kubernetes.cluster import Cluster
 from rota_shims.kubernetes.lease import Lease, LeaseLost
 from rota_shims.kubernetes.options import Options
-from rota_shims.kubernetes.serving import plain_errors, serving
+from rota_shims.kubernetes.serving import serving
 from rota_shims.kubernetes.term import Term
 
 logger = structlog.get_logger()
@@ -29,9 +29,8 @@ class Shim:
         self._term: Term | None = None
 
     async def run(self, host: str, port: int | None) -> None:
-        gc.set_threshold(
-            50_000
-        )  # the mirrors are millions of small objects, which frequent collections would keep walking
+        # The mirrors are millions of small objects, which frequent collections would keep walking.
+        gc.set_threshold(50_000)
         with plain_errors():
             async with AsyncExitStack() as stack:
                 if port:

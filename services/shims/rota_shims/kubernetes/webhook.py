@@ -11,12 +11,12 @@ import orjson
 import structlog
 from aiohttp import web
 
-from rota_schemas.errors import RotaError
+from rota_schemas.errors import RotaError, plain_errors
 from rota_shims.kubernetes.admission import Admission, validate
 from rota_shims.kubernetes.api import Access, Api
 from rota_shims.kubernetes.cluster import Policies
 from rota_shims.kubernetes.objects import Json
-from rota_shims.kubernetes.serving import plain_errors, serving
+from rota_shims.kubernetes.serving import serving
 from rota_shims.kubernetes.settings import InvalidSettings, Settings
 
 logger = structlog.get_logger()

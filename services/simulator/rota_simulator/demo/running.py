@@ -12,7 +12,7 @@ from rota_core.service import Core
 from rota_events.analytics.reading import log_id
 from rota_events.log import Cursor, Journal, LogAddress, Topic
 from rota_model.config.units import SECOND
-from rota_schemas.errors import RotaError
+from rota_schemas.errors import RotaError, plain_errors
 from rota_simulator.demo import cluster, work
 from rota_simulator.demo.story import Story
 from rota_simulator.workload.model import Job, Workload
@@ -50,7 +50,7 @@ class Demo:
     async def live(self, *beside: Callable[[Core], Coroutine[Any, Any, None]]) -> AsyncIterator[None]:
         """The core service and the simulated shim run meanwhile, and speak only through the log."""
         async with self._address.open() as journal:
-            try:
+            with plain_errors():
                 async with asyncio.TaskGroup() as group:
                     core = Core(journal)
                     services = (
@@ -63,8 +63,6 @@ class Demo:
                     yield
                     for task in tasks:
                         task.cancel()
-            except* RotaError as errors:
-                raise errors.exceptions[0] from None
 
     async def greet(self) -> Job:
         """While `live`: submit a short gang, and return once it has run."""
