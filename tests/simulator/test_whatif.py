@@ -89,6 +89,23 @@ def test_it_starts_from_the_state_at_from_and_takes_no_arrivals_after_to(whatif)
     assert (result["jobs"], waits(result)) == (1, {"middle": 1800})
 
 
+def test_asks_that_wait_at_from_in_a_shadow_log_are_kept(whatif):
+    core, events = VirtualCore(START, "log"), []
+    core.listeners.append(lambda turn: events.extend(turn.events))
+    app = AddApplicationRequest(applicationID="job", queueName="root.a", ugi=UserGroupInformation(user="ann"))
+    core.send(RegisterResourceManagerRequest(rmID=RM_ID, config=config(QUOTA % 1), observeOnly=True))
+    core.send(replace(nodes("n"), rmID=RM_ID), ApplicationRequest(rmID=RM_ID, new=[app]))
+    ask = Allocation(allocationKey="k", applicationID="job", resourcePerAlloc={"vcore": 2000})
+    core.allocate([ask])
+    core.run_until(START + 1200 * 10**9)
+    core.allocate([replace(ask, nodeID="n")])
+    core.run_until(START + 1800 * 10**9)
+    core.release([AllocationRelease(allocationKey="k", applicationID="job")])
+    core.settle()
+    write(LogAddress(), events)
+    assert waits(whatif("--from", "2021-03-27T00:10", new=QUOTA % 2)) == {"k": 600}
+
+
 def test_who_is_preempted_and_who_is_rejected(whatif):
     steps = """
 - node: {id: n, resources: {vcore: 4}}

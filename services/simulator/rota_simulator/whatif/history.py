@@ -24,6 +24,8 @@ class History:
     def state(self) -> State:
         """A copy for one run. There is no shim to ask, so every asked predicate passes."""
         state = snapshot.load(self.snapshot)
+        if state.rm:  # a run registers as live, and going live would drop every waiting ask
+            state.rm.observeOnly = False
         for partition in state.partitions.values():
             for ask in partition.asks.values():
                 ask.ask_predicates, ask.question, ask.answers = False, None, None
