@@ -97,6 +97,19 @@ def test_an_export_that_died_before_its_checkpoint_is_done_again(tmp_path, event
     assert table(out / "allocations")["allocationKey"].to_pylist() == ["victim", "urgent"]
 
 
+def test_after_a_restore_an_export_goes_on_by_seq_or_is_refused(tmp_path, events):
+    out, (first, second) = tmp_path / "out", halves(events)
+    run("export", out, *flags(write(LogAddress(tmp_path), first)))
+    head, _, state = (out / "_checkpoint").read_bytes().partition(b"\n")
+    moved = json.loads(head) | {"offset": len(first) + 2}  # as transactions' markers move it on Kafka
+    (out / "_checkpoint").write_bytes(json.dumps(moved).encode() + b"\n" + state)
+    run("export", out, *flags(write(LogAddress(tmp_path), second)))
+    assert table(out / "events")["seq"].to_pylist() == list(range(1, len(events) + 1))
+    events[-1].time += 1
+    with pytest.raises(RotaError, match="was restored"):
+        run("export", out, *flags(write(LogAddress(tmp_path / "restored"), events)))
+
+
 def test_a_directory_of_another_export_is_refused(tmp_path, events):
     out = tmp_path / "out"
     run("export", out, *flags(write(LogAddress(tmp_path), events)))

@@ -167,6 +167,14 @@ def test_a_shims_own_times_are_billed_and_its_restart_bills_nothing_twice(tmp_pa
     core.settle()
     began = max(START + HOUR, events[0].time)
     assert hours(*flags(write(LogAddress(tmp_path), events))) == {"root.a": (START + 5.5 * HOUR - began) / HOUR}
+    assert [row["started"] for row in run_json("usage", *flags(LogAddress(tmp_path)))] == [1]
+
+
+def test_a_failed_bind_is_neither_billed_nor_a_start(tmp_path):
+    events = events_of(tmp_path, TWO_TEAMS + "- ask: {app: two, key: z, resources: {vcore: 1}}\n- wait: 1m\n")
+    next(event for event in events if isinstance(event, e.AllocationRemoved)).cause = "BIND_FAILED"
+    (row,) = run_json("usage", *flags(write(LogAddress(tmp_path), events)), *END)
+    assert (row["queue"], row["started"], row["resourceHours"]) == ("root.b", 2, approx({"vcore": 5 + 6}))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -214,6 +222,13 @@ def test_a_cache_that_is_damaged_or_of_another_log_is_rebuilt(tmp_path, logged):
     other = write(LogAddress(tmp_path / "other"), events)
     (other.directory / cache.name).write_bytes(kept)
     assert hours(*flags(other), *END)["root.b"] == approx(10)
+
+
+def test_a_cache_from_before_a_restore_is_rebuilt(tmp_path, logged):
+    assert hours(*logged(TWO_TEAMS), *END)["root.a"] == approx(8)
+    restored = write(LogAddress(tmp_path / "other"), events_of(tmp_path, TWO_TEAMS.replace("2h", "3h")))
+    (tmp_path / "data/default/usage.duckdb").rename(restored.directory / "usage.duckdb")
+    assert hours(*flags(restored), *END)["root.a"] == approx(2 * 3 + 4 * 1)
 
 
 def test_a_hole_in_the_log_is_an_error_and_not_a_smaller_bill(tmp_path):

@@ -1,18 +1,17 @@
 """State folded from the log: a snapshot, then the turns after it."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 import structlog
 
 from rota_core import snapshots
-from rota_events.log import Cursor, DamagedLog, Journal, OutOfRange, Topic, Turn
+from rota_events.log import Cursor, DamagedLog, Journal, Topic, Turn
 from rota_model.state import State, apply
 from rota_model.state.snapshot import SnapshotError
-from rota_schemas.codec import DecodeError, Message
 from rota_schemas.errors import RotaError
-from rota_schemas.events import LogCreated, TurnClosed
+from rota_schemas.events import LogCreated
 
 logger = structlog.get_logger()
 
@@ -32,18 +31,10 @@ async def log_id_of(journal: Journal) -> str:
     first = (await journal.log.bounds(Topic.EVENTS)).first
     if first > 0:
         raise DamagedLog(f"events: a hole: the records below offset {first} were deleted; restore a backup")
-    event = await _first_from(journal, 0)
+    event = await journal.event_at(0)
     if event is not None and not isinstance(event, LogCreated):
         raise DamagedLog("events: the first record is not LogCreated; restore a backup")
     return event.logID if event else ""
-
-
-async def _first_from(journal: Journal, offset: int) -> Message | DecodeError | None:
-    with suppress(OutOfRange):
-        async with aclosing(journal.records(Topic.EVENTS, offset)) as batches:
-            async for records in batches:
-                return (await journal.decode(records[:1]))[0]
-    return None
 
 
 @dataclass
@@ -74,11 +65,8 @@ class Replica:
             logger.warning("passing over a snapshot", offset=offset, cause="it fails its checksum")
         for each in found.snapshots:
             try:
-                closed = await _first_from(journal, each.cursor.offset - 1)
-                if not isinstance(closed, TurnClosed) or closed.seq != each.cursor.seq:
-                    raise SnapshotError(f"no turn of this log ends at its seq, {each.cursor.seq}")
                 state = await asyncio.to_thread(each.state)  # in a thread, so that heartbeats go on
-                if (state.log_id, state.time) != (log_id, closed.time):
+                if state.log_id != log_id or not await journal.has_turn(each.cursor, state.time):
                     raise SnapshotError("it was made from another log, or before a restore")
                 self.state, self.cursor, self.snapshot_seq = state, each.cursor, each.cursor.seq
                 return

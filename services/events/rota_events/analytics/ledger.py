@@ -1,7 +1,7 @@
 """The ledger: every holding as rows in DuckDB. It is a cache, which each use brings up to the end of the log."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import aclosing, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, aclosing, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import duckdb
@@ -10,9 +10,9 @@ import orjson
 from rota_events.analytics import reading
 from rota_events.analytics.database import TEXT_MAP, Database, connect, literal, staged, working_in
 from rota_events.analytics.meter import Holding, Meter
-from rota_events.log import Cursor, Journal, Topic
+from rota_events.log import Cursor, Journal
 
-_VERSION = 1
+_VERSION = 2
 _BATCH_EVENTS = 100_000
 _SAVE_EVENTS = 1_000_000
 _LABELS = ("kind", "partition", "application", "queue", "user", "group", "node")
@@ -34,21 +34,23 @@ async def open_ledger(
 ) -> AsyncIterator[Database]:
     """Its view `spans` has a row for each size of each holding, and `ledger.time` is that of the last event."""
     identity = f"{_VERSION} {await reading.log_id(journal)}"
-    end = (await journal.log.bounds(Topic.EVENTS)).end
     path = directory / "usage.duckdb"
-    with working_in(directory, "usage.lock"), closing(_reopen(path, identity, end) or _create(path, identity)) as db:
+    with (
+        working_in(directory, "usage.lock"),
+        closing(await _reopen(path, identity, journal) or _create(path, identity)) as db,
+    ):
         await _catch_up(db, journal, progress)
         yield db
 
 
-def _reopen(path: Path, identity: str, end: int) -> Database | None:
-    """None if it is missing or damaged, or is of another version or log, or of a log since restored to less."""
-    with suppress(duckdb.Error):
-        db = connect(path)
-        with suppress(duckdb.Error):
-            if db.execute(f"FROM ledger WHERE identity = {literal(identity)} AND next <= {end}").fetchone():
-                return db
-        db.close()
+async def _reopen(path: Path, identity: str, journal: Journal) -> Database | None:
+    """None if it is missing or damaged, or is of another version or log, or from before a restore."""
+    with suppress(duckdb.Error), ExitStack() as unless_good:
+        db = unless_good.enter_context(closing(connect(path)))
+        saved = db.execute(f"SELECT next, seq, time FROM ledger WHERE identity = {literal(identity)}").fetchone()
+        if saved and await journal.has_turn(Cursor(*saved[:2]), saved[2]):
+            unless_good.pop_all()
+            return db
     return None
 
 
@@ -109,6 +111,6 @@ def _rows(holdings: Iterable[Holding]) -> Iterator[dict[str, object]]:
                 "size": orjson.dumps(size).decode(),
                 "start": start,
                 "stop": stop,
-                "first": index == 0,
+                "first": index == 0 and holding.is_start,
                 "waited": holding.waited if index == 0 else None,
             }

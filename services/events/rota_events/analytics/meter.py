@@ -34,6 +34,8 @@ class Holding:
     """Each size, with the time from which it had it."""
     waited: int | None = None
     end: int | None = None
+    is_start: bool = True
+    """Not if its bind failed, or if it only goes on after a registration."""
 
     def spans(self) -> Iterator[tuple[int, int | None, Resource]]:
         """(start, end, size); the last has no end while it is still held."""
@@ -151,6 +153,7 @@ class Meter:
             start = min(max(event.startTime or dropped or start, dropped, self._began), start)
         holding = _hold(books, "placeholders" if event.placeholder else "used", event)
         holding.sizes.append((start, event.resource))
+        holding.is_start = not (event.recovered and dropped)
         asked = min(books.asks[key][0], books.replaced.get(key, start))
         if not event.placeholder and (not event.recovered or (not dropped and start == event.startTime)):
             holding.waited = max(0, start - asked)
@@ -166,8 +169,8 @@ class Meter:
         holding.end = max(min(event.endTime or event.time, event.time), holding.sizes[0][0])
         if event.cause == "REREGISTERED":
             books.dropped[event.allocationKey] = event.time
-        elif event.cause == "BIND_FAILED":
-            holding.waited = None  # its wait goes on
+        elif event.cause == "BIND_FAILED":  # it never ran, and its wait goes on
+            holding.end, holding.waited, holding.is_start = holding.sizes[0][0], None, False
         elif event.terminationType == "PREEMPTED_BY_SCHEDULER" and holding.kind == "used":
             holding.kind = "preempted"
         self._ended.append((holding, event))

@@ -15,7 +15,7 @@ from rota_events.analytics import reading
 from rota_events.analytics.database import TEXT_MAP, Database, connect, literal, staged, working_in
 from rota_events.analytics.meter import Ended, Meter
 from rota_events.analytics.usage import unit
-from rota_events.log import Cursor, Journal, Topic
+from rota_events.log import Cursor, Journal
 from rota_model.config.units import HOUR, SECOND
 from rota_schemas.catalog import Schema, schemas
 from rota_schemas.errors import RotaError
@@ -54,7 +54,7 @@ async def export(journal: Journal, directory: Path, progress: reading.Progress |
     """A part is named by its first seq and noted only once it is whole, so a run cut short is simply done again."""
     log_id, columns = await reading.log_id(journal), _event_columns()
     with working_in(directory, "_lock"), closing(connect()) as db:
-        cursor, meter = _resume(directory, log_id, (await journal.log.bounds(Topic.EVENTS)).end)
+        cursor, meter = await _resume(directory, log_id, journal)
         done = Exported(seq=cursor.seq)
         async with aclosing(reading.batches(journal, cursor, _PART_EVENTS, progress=progress)) as batches:
             async for events, cursor in batches:
@@ -64,31 +64,41 @@ async def export(journal: Journal, directory: Path, progress: reading.Progress |
                 _write(db, directory / "events" / name, rows, columns)
                 if allocations or not done.seq:  # an empty first part lets queries run
                     _write(db, directory / "allocations" / name, allocations, _ALLOCATION_COLUMNS)
-                _checkpoint(directory, log_id, cursor, meter)
+                _checkpoint(directory, log_id, cursor, events[-1].time, meter)
                 done = Exported(done.events + len(events), done.allocations + len(allocations), cursor.seq)
     return done
 
 
-def _resume(directory: Path, log_id: str, end: int) -> tuple[Cursor, Meter]:
+async def _resume(directory: Path, log_id: str, journal: Journal) -> tuple[Cursor, Meter]:
     path = directory / _CHECKPOINT
     if not path.exists():
         if any(directory.glob("*/part-*.parquet")):
             raise RotaError(f"{directory}: it holds Parquet parts but no {_CHECKPOINT}; export to an empty directory")
-        _checkpoint(directory, log_id, Cursor(), Meter())
+        _checkpoint(directory, log_id, Cursor(), 0, Meter())
     try:
         head, _, state = path.read_bytes().partition(b"\n")
         noted = orjson.loads(head)
-        cursor, meter, source = Cursor(noted["offset"], noted["seq"]), Meter.load(state), noted["logID"]
+        cursor, meter = Cursor(noted["offset"], noted["seq"]), Meter.load(state)
+        source, time = noted["logID"], noted["time"]
     except (ValueError, LookupError, TypeError):
         raise RotaError(f"{path}: it is damaged; export to an empty directory") from None
-    if cursor.seq and (source != log_id or cursor.offset > end):
+    if cursor.seq and source != log_id:
         raise RotaError(f"{directory}: it holds an export of another log; export to an empty directory")
-    return cursor, meter
+    if await journal.has_turn(cursor, time):
+        return cursor, meter
+    async with aclosing(reading.batches(journal, Cursor(), 1)) as turns:  # a restore moves the offsets
+        async for events, after in turns:
+            if (after.seq, events[-1].time) == (cursor.seq, time):
+                return after, meter
+    raise RotaError(
+        f"{directory}: it holds events up to seq {cursor.seq}, and the log was restored from a backup older than that; "
+        "export to an empty directory"
+    )
 
 
-def _checkpoint(directory: Path, log_id: str, cursor: Cursor, meter: Meter) -> None:
+def _checkpoint(directory: Path, log_id: str, cursor: Cursor, time: int, meter: Meter) -> None:
     draft = directory / f".{_CHECKPOINT}"
-    draft.write_bytes(orjson.dumps({"logID": log_id, **cursor._asdict()}) + b"\n" + meter.dump())
+    draft.write_bytes(orjson.dumps({"logID": log_id, "time": time, **cursor._asdict()}) + b"\n" + meter.dump())
     _put_in_place(draft, directory / _CHECKPOINT)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, NamedTuple, get_args
 
 import structlog
@@ -172,6 +172,21 @@ class Journal:
                 if not follow:
                     raise
                 await asyncio.sleep(RETRY_PAUSE)
+
+    async def event_at(self, offset: int) -> Message | DecodeError | None:
+        """The first from `offset` on, if the log has that offset."""
+        with suppress(OutOfRange):
+            async with aclosing(self.records(Topic.EVENTS, offset)) as batches:
+                async for records in batches:
+                    return (await self.decode(records[:1]))[0]
+        return None
+
+    async def has_turn(self, cursor: Cursor, closed_at: int) -> bool:
+        """Whether a saved place still follows that turn. A restore keeps the log's id, but not its offsets or end."""
+        if not cursor.seq:
+            return cursor == START
+        event = await self.event_at(cursor.offset - 1)
+        return isinstance(event, TurnClosed) and (event.seq, event.time) == (cursor.seq, closed_at)
 
     async def _decoded(
         self, topic: Topic, offset: int | None, follow: bool

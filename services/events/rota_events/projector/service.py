@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import structlog
 
-from rota_events.log import DamagedLog, Journal, LogAddress, LogUnavailable, Topic, Turn
+from rota_events.log import DamagedLog, Journal, LogAddress, LogUnavailable, Turn
 from rota_events.log.journal import RETRY_PAUSE
 from rota_events.projector import samples
 from rota_events.projector.backlog import GRACE, Backlog
@@ -165,23 +165,15 @@ class Projector:
 
     async def _check_store(self) -> None:
         """Empty it unless this log begins and ends as the store remembers, at the same offsets."""
-        cursor = self._store.head().cursor
-        if not cursor.seq:
+        head, journal = self._store.head(), self.journal
+        if not head.cursor.seq:
             return
-        end = (await self.journal.log.bounds(Topic.EVENTS)).end
         try:
-            for offset, seq in ((None, 1), (cursor.offset - 1, cursor.seq)):
-                kept = [event_of(entry) for entry in self._history.entries(Selection(), seq, seq)]
-                if cursor.offset > end or kept != await self._event_at(offset):
-                    raise StoreDamaged("it was made from another log")
+            first = [event_of(entry) for entry in self._history.entries(Selection(), 1, 1)]
+            if first != [await journal.event_at(0)] or not await journal.has_turn(head.cursor, head.time):
+                raise StoreDamaged("it was made from another log")
         except StoreDamaged as error:
             self._start_over(str(error))
-
-    async def _event_at(self, offset: int | None) -> list[object]:
-        async with aclosing(self.journal.records(Topic.EVENTS, offset)) as batches:
-            async for records in batches:
-                return list(await self.journal.decode(records[:1]))
-        return []
 
     def _start_over(self, cause: str) -> None:
         logger.warning("rebuilding the projector's store", cause=cause)
