@@ -85,8 +85,19 @@ def test_probes_are_open_and_metrics_need_the_token(tmp_path):
         assert http_get(port, "/healthz")[0] == 200
         assert http_get(port, "/metrics")[0] == http_get(port, "/metrics", {"Authorization": "Bearer no"})[0] == 401
         lines = http_get(port, "/metrics", {"Authorization": "Bearer s3cret"})[1].splitlines()
-        assert {"rota_core_leader 1.0", "rota_core_request_lag 0.0", "rota_core_dead_letters_total 0.0"} <= set(lines)
+        assert {"rota_core_leader 1.0", "rota_core_dead_letters_total 0.0"} <= set(lines)
         assert "cannot listen" in rota("core", "--port", port, address=fresh_address(tmp_path), status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["core", "up"])
+async def test_a_core_that_stands_by_reports_the_requests_that_wait(tmp_path, command):
+    address, port = fresh_address(tmp_path), free_port()
+    async with address.open() as journal, journal.log.election(0) as election:
+        await election.won()
+        await journal.publish([asks("a"), asks("b")])
+        with Service(command, "--port", port, address=address) as service:
+            service.wait_for("standing by")
+            wait_until(lambda: "rota_core_request_lag 2.0" in http_get(port, "/metrics")[1])
 
 
 def test_a_fenced_core_writes_nothing_but_json_lines(kafka, tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import structlog
+from prometheus_client import CollectorRegistry
 
 from rota_core.commits import Commits
 from rota_core.leader import Leader, StepFails
@@ -58,12 +59,13 @@ class Core:
     def ready(self) -> bool:
         return self.role is not Role.LOADING and self._journal.log.reachable
 
-    async def measure_lag(self) -> None:
-        """Bring the request lag up to date, before `metrics` are read."""
+    async def measure(self) -> CollectorRegistry:
+        """The metrics, with the request lag brought up to date."""
         if self.ready:
             with suppress(LogUnavailable):
                 end = (await self._journal.log.bounds(Topic.REQUESTS)).end
                 self.metrics.request_lag.set(max(0, end - self._replica.state.position))
+        return self.metrics.registry
 
     async def run(self) -> None:
         """Ends only when cancelled, or with an error that waiting cannot mend, such as a hole in the events."""

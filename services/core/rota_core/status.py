@@ -49,6 +49,5 @@ class StatusServer:
             return web.Response(status=401, text="a bearer token is needed\n", headers={"WWW-Authenticate": "Bearer"})
         if not self.core:
             return await self._readiness(request)
-        await self.core.measure_lag()
-        body = generate_latest(self.core.metrics.registry)
+        body = generate_latest(await self.core.measure())
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

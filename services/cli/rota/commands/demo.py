@@ -35,7 +35,7 @@ def demo(
     host: Host = "127.0.0.1",
     token_file: TokenFile = None,
 ) -> None:
-    """Run a made-up cluster, tell what happened, and prove the replay. It replaces an earlier demo's log."""
+    """Run a made-up cluster, tell what happened, and prove the replay. It replaces an earlier demo's embedded log."""
     listener = None
     if serve:
         from rota_events.api.server import listen  # FastAPI is slow to import
@@ -133,7 +133,7 @@ async def _serve(played: Demo, address: LogAddress, listener: socket, token: str
     from rota_events.api.server import serve
 
     def web(core: Core) -> Coroutine[Any, Any, None]:
-        return serve(address, listener, token, registries=[core.metrics.registry])
+        return serve(address, listener, token, registries=[core.measure])
 
     host, port = listener.getsockname()[:2]
     async with played.live(web):

@@ -15,7 +15,7 @@ from rota_schemas.errors import plain_errors
 from rota_schemas.requests import UpdateConfigurationRequest
 
 if TYPE_CHECKING:
-    from prometheus_client import CollectorRegistry
+    from rota_events.api.context import Measure
 
 app = typer.Typer(add_completion=False)
 
@@ -35,14 +35,14 @@ def up(
 
     checked = read_and_warn(config) if config else None
     token, listener = http_token(token_file), listen(host, port)
-    registries: list[CollectorRegistry] = []
+    registries: list[Measure] = []
 
     async def schedule() -> None:
         async with address.open(wait=True) as journal:
             if checked:
                 await journal.publish([UpdateConfigurationRequest(config=checked.text)])
             core = Core(journal)
-            registries.append(core.metrics.registry)
+            registries.append(core.measure)
             await core.run()
 
     async def both() -> None:

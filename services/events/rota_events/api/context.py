@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -18,14 +18,16 @@ from rota_schemas.limits import MAX_QUANTITY
 
 JSON = "application/json; charset=UTF-8"
 
+Measure = Callable[[], Awaitable[CollectorRegistry]]
+"""Gives the present metrics of another service in this process."""
+
 
 @dataclass
 class Service:
     """HTTP is served before there is a projector, so that a process waiting for Kafka is alive and not ready."""
 
     cluster: str
-    registries: Sequence[CollectorRegistry] = ()
-    """Of other services in this process."""
+    registries: Sequence[Measure] = ()
     projector: Projector | None = None
     audit: Audit = field(default_factory=Audit)
     streams: Counter[str] = field(default_factory=Counter)

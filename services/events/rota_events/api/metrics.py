@@ -8,6 +8,7 @@ from itertools import accumulate
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from rota_events.api.context import TheService
 from rota_events.api.yunikorn.cluster import nodes_by_tenth
@@ -40,7 +41,8 @@ async def metrics(service: TheService) -> Response:
     families = [_single("rota_projector_ready", "1 while it follows the log and reaches it", ready)]
     if projector and projector.caught_up:
         families += [*_service(projector), *_scheduler(projector.view), *_queues(projector.view), *_own(projector.view)]
-    body = generate_latest(_Families(families)) + b"".join(map(generate_latest, service.registries))
+    registries: list[Collector] = [_Families(families), *[await measure() for measure in service.registries]]
+    body = b"".join(map(generate_latest, registries))
     return Response(body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 

@@ -8,10 +8,9 @@ from contextlib import contextmanager
 
 import structlog
 import uvicorn
-from prometheus_client import CollectorRegistry
 
 from rota_events.api.app import create_app
-from rota_events.api.context import Service
+from rota_events.api.context import Measure, Service
 from rota_events.log import LogAddress
 from rota_events.projector.service import open_projector
 from rota_schemas.errors import RotaError
@@ -47,7 +46,7 @@ async def serve(
     listener: socket.socket,
     token: str | None = None,
     origins: Sequence[str] = (),
-    registries: Sequence[CollectorRegistry] = (),
+    registries: Sequence[Measure] = (),
 ) -> None:
     """Until cancelled. `origins` may call it from other sites' pages; `registries` join its metrics."""
     service = Service(address.cluster, registries)
