@@ -98,6 +98,6 @@ def _warn(config: Configuration) -> None:
 
 def _summary(config: Configuration) -> str:
     return ", ".join(
-        f"partition {name} has {len(partition.queues)} queue{'s' * (len(partition.queues) != 1)}"
+        f"partition {name} has {output.counted(len(partition.queues), 'queue')}"
         for name, partition in config.partitions.items()
     )

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import orjson
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import NewTopic
 
 from rota_events.analytics import reading
 from rota_events.log import Cursor, Journal, LogAddress, Topic
@@ -57,17 +57,12 @@ async def republish(address: LogAddress, journal: Journal, topic: str, *, follow
 
 
 async def _create(connection: Connection, topic: str) -> None:
-    admin = AIOKafkaAdminClient(**connection.settings())
-    try:
-        async with connection.doing(f"make {topic}"):
-            await admin.start()
-            if topic not in await admin.list_topics():
-                replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-                wanted = NewTopic(topic, 1, replicas, topic_configs={"retention.ms": "-1"})
-                if code := (await admin.create_topics([wanted])).topic_errors[0][1]:
-                    raise errors.for_code(code)(topic)
-    finally:
-        await closed(admin.close())
+    async with connection.admin(f"make {topic}") as admin:
+        if topic not in await admin.list_topics():
+            replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+            wanted = NewTopic(topic, 1, replicas, topic_configs={"retention.ms": "-1"})
+            if code := (await admin.create_topics([wanted])).topic_errors[0][1]:
+                raise errors.for_code(code)(topic)
 
 
 async def _resume(connection: Connection, topic: str, log_id: str) -> tuple[Cursor, int]:

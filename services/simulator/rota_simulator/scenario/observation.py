@@ -23,7 +23,7 @@ def observe(state: State, now: int, shim: ScenarioShim, ended: Mapping[str, Appl
         "nodes": {name: _node(node) for name, node in partition.nodes.items()},
         "released": {name: dict(counts) for name, counts in shim.released.items()},
         "rejected": {kind: sorted(reasons) for kind, reasons in shim.rejected.items()},
-        "asks": {key: _ask(state, partition, ask, now) for key, ask in partition.asks.items()},
+        "asks": {key: _ask(ask) for key, ask in partition.asks.items()},
         "usage": {
             path: {"preempting": dict(queue.preempting), "users": _held(queue.users), "groups": _held(queue.groups)}
             for path, queue in partition.queues.items()
@@ -69,7 +69,7 @@ def _node(node: Node) -> dict[str, Any]:
     }
 
 
-def _ask(state: State, partition: Partition, ask: Ask, now: int) -> dict[str, Any]:
+def _ask(ask: Ask) -> dict[str, Any]:
     return {
         "node": ask.node.id if ask.node else "",
         "why": [ask.reported] if ask.reported else [],

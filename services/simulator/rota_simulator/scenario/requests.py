@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rota_schemas import tags
 from rota_schemas.records import (
     AddApplicationRequest,
     Allocation,
@@ -58,7 +59,7 @@ def asks(step: steps.Ask) -> list[Allocation]:
     constraints = step.constraints
     if step.avoidNodes:
         constraints = replace(constraints or Constraints(), avoidNodes=step.avoidNodes)
-    required = {"yunikorn.apache.org/requiredNode": step.requiredNode} if step.requiredNode else {}
+    required = {tags.REQUIRED_NODE: step.requiredNode} if step.requiredNode else {}
     return [
         Allocation(
             allocationKey=key,
@@ -87,7 +88,7 @@ def foreign_pods(step: steps.Foreign) -> list[Allocation]:
             allocationKey=key,
             nodeID=step.node,
             resourcePerAlloc=step.resources,
-            allocationTags=_pod_tags(step) | {"foreign": step.kind, "yunikorn.apache.org/podName": step.name or key},
+            allocationTags=_pod_tags(step) | {tags.FOREIGN: step.kind, tags.FOREIGN_POD_NAME: step.name or key},
             constraints=step.constraints,
         )
         for key in step.names(step.key)
@@ -103,7 +104,7 @@ def releases(step: steps.Release) -> list[AllocationRelease]:
 
 def _pod_tags(step: steps.Pod) -> dict[str, str]:
     return (
-        {"kubernetes.io/meta/namespace": step.namespace or "default"}
-        | {f"kubernetes.io/label/{key}": value for key, value in step.labels.items()}
-        | {f"kubernetes.io/namespace-label/{key}": value for key, value in step.namespaceLabels.items()}
+        {tags.NAMESPACE: step.namespace or "default"}
+        | {tags.LABEL + key: value for key, value in step.labels.items()}
+        | {tags.NAMESPACE_LABEL + key: value for key, value in step.namespaceLabels.items()}
     )

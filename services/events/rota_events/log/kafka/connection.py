@@ -8,6 +8,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, errors
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 
 from rota_events.log.protocol import Fenced, LogUnavailable
@@ -66,7 +67,7 @@ class Connection:
                 settings |= {"sasl_plain_username": security.sasl_user, "sasl_plain_password": secret}
         return settings
 
-    async def raise_the_cause(self) -> None:
+    async def _raise_the_cause(self) -> None:
         """aiokafka says only "unable to bootstrap". Connecting by hand tells a wrong password from an outage."""
         settings = self.settings()
         host, port, _ = collect_hosts(settings.pop("bootstrap_servers"))[0]
@@ -89,6 +90,21 @@ class Connection:
         except (errors.KafkaError, OSError, AssertionError) as error:
             cause = str(error) or "no answer in time"
             raise LogUnavailable(f"Kafka at {self.servers}: cannot {what}: {cause}") from error
+
+    @asynccontextmanager
+    async def admin(self, what: str) -> AsyncIterator[AIOKafkaAdminClient]:
+        """All of its use is `doing(what)`."""
+        admin = AIOKafkaAdminClient(**self.settings())
+        try:
+            async with self.doing(what):
+                try:
+                    await admin.start()
+                except errors.KafkaConnectionError:
+                    await self._raise_the_cause()
+                    raise
+                yield admin
+        finally:
+            await closed(admin.close())
 
     @asynccontextmanager
     async def consumer(self, **settings: Any) -> AsyncIterator[AIOKafkaConsumer]:

@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 
 from rota_events.log.kafka import election, topics
-from rota_events.log.kafka.connection import Connection, closed, halt
+from rota_events.log.kafka.connection import Connection, halt
 from rota_events.log.kafka.producer import Producer, fits_one_batch
 from rota_events.log.protocol import (
     READ_BYTES,
@@ -41,7 +41,7 @@ async def open_kafka(connection: Connection, name: str, *, create: bool, wait: b
         told = False
         while True:
             try:
-                async with _admin(connection) as admin:
+                async with connection.admin("open the log") as admin:
                     await _prepare(admin, name, create=create, warn=wait)
                 log = KafkaLog(connection, name, await stack.enter_async_context(connection.consumer()))
                 break
@@ -59,21 +59,6 @@ async def open_kafka(connection: Connection, name: str, *, create: bool, wait: b
 
 def _topic_names(name: str) -> dict[Topic, str]:
     return {topic: f"{name}.{topic}" for topic in Topic}
-
-
-@asynccontextmanager
-async def _admin(connection: Connection) -> AsyncIterator[AIOKafkaAdminClient]:
-    admin = AIOKafkaAdminClient(**connection.settings())
-    try:
-        async with connection.doing("open the log"):
-            try:
-                await admin.start()
-            except errors.KafkaConnectionError:
-                await connection.raise_the_cause()
-                raise
-            yield admin
-    finally:
-        await closed(admin.close())
 
 
 async def _prepare(admin: AIOKafkaAdminClient, name: str, *, create: bool, warn: bool) -> None:
@@ -193,7 +178,7 @@ class KafkaLog:
 
     async def trim(self, topic: Topic, before: int, keep: float = 0) -> None:
         partition = self._partition(topic)
-        async with _admin(self._connection) as admin:
+        async with self._connection.admin("delete old records") as admin:
             if keep:
                 found = await self._offsets.offsets_for_times({partition: max(0, int((time.time() - keep) * 1000))})
                 before = min(before, found[partition].offset) if found[partition] else before
