@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from rota import commands
+from rota.output import harmless
 from rota_schemas.errors import RotaError
 
 
@@ -50,5 +51,5 @@ def main() -> None:
     try:
         app(prog_name="rota")
     except RotaError as error:
-        typer.echo(str(error), err=True)
+        typer.echo("\n".join(map(harmless, str(error).split("\n"))), err=True)
         raise SystemExit(1) from None

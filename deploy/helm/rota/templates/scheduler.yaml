@@ -18,6 +18,6 @@ metadata:
   namespace: {{ include "rota.configNamespace" $ | quote }}
 data:
   {{- range $key, $value := . }}
-  {{ $key | quote }}: {{ ternary (toYaml $value) (toString $value) (kindIs "map" $value) | toJson }}
+  {{ $key | quote }}: {{ ternary (toYaml $value) (ternary (toString $value) (toJson $value) (kindIs "string" $value)) (kindIs "map" $value) | toJson }}
   {{- end }}
 {{- end }}

@@ -147,7 +147,11 @@ SENTENCES: dict[type, Callable[[Any], str]] = {
     e.Rejected: lambda v: f"{v.kind.capitalize()}{_aside(' ', v.id)} was rejected: {v.reason}",
     e.ReleaseRepeated: lambda v: f"The shim was asked again to release {v.allocationKey}",
     e.ReleaseRequested: _release_requested,
-    e.RequestsLost: lambda v: f"The requests at offsets {v.start} to {v.end - 1} were deleted before they were read",
+    e.RequestsLost: lambda v: (
+        "The log was restored, or its requests topic was made anew"
+        if v.start == v.end
+        else f"The requests at offsets {v.start} to {v.end - 1} were deleted before they were read"
+    ),
     e.ReservationAdded: lambda v: f"{v.allocationKey} reserved {v.nodeID}; stale in {duration(v.staleAt - v.time)}",
     e.ReservationRemoved: lambda v: (
         f"{v.allocationKey} gave up {v.nodeID}: {RESERVATION_ENDINGS[v.cause]}{v.by and f' ({v.by})'}"

@@ -113,7 +113,7 @@ class Api:
                     raise await _refusal(response)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"no answer from {credentials.host}: {error or 'timed out'}") from None
+            raise ApiError(0, f"no answer from {credentials.host}: {str(error) or 'timed out'}") from None
 
     async def call(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
         """One try. A PATCH is a strategic merge."""
