@@ -16,6 +16,7 @@ _DOUBLE = struct.Struct("<d")
 _NAMES = {
     "STRINGS": varints.STRINGS,
     "LONGS": varints.LONGS,
+    "SIZES": varints.SIZES,
     "BOOLEANS": {False: b"\0", True: b"\1"},
     "DOUBLE": _DOUBLE,
     "SMALL": varints.SMALL,
@@ -79,6 +80,8 @@ class _Compiler:
                 return f"join(({', '.join(parts)},))"
             case "array":
                 items = f"{self.written(inner['items'], item)} for {item} in {value}"
+            case _ if inner["values"] == "long":
+                return f"SIZES[tuple({value}.items())]"
             case _:
                 items = f"STRINGS[key] + {self.written(inner['values'], item)} for key, {item} in {value}.items()"
         return f"(LONGS[len({value})] + join([{items}]) + b'\\0' if len({value}) else b'\\0')"

@@ -33,7 +33,20 @@ class _Strings(dict[str, bytes]):
         return data
 
 
-LONGS, STRINGS = _Longs(), _Strings()
+class _Sizes(dict[tuple[tuple[str, int], ...], bytes]):
+    """A map of longs, by its items."""
+
+    def __missing__(self, items: tuple[tuple[str, int], ...]) -> bytes:
+        data = LONGS[len(items)] + b"".join([STRINGS[name] + LONGS[amount] for name, amount in items])
+        data += b"\0" * bool(items)
+        if len(self) > _REMEMBERED:
+            self.clear()
+        if len(data) <= _LONGEST_REMEMBERED:
+            self[items] = data
+        return data
+
+
+LONGS, STRINGS, SIZES = _Longs(), _Strings(), _Sizes()
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:

@@ -97,6 +97,8 @@ class Scheduler:
 def _lost(draft: Draft, lost: Lost) -> None:
     draft.emit(e.RequestsLost(start=lost.start, end=lost.end))
     reason = f"the requests at offsets {lost.start} to {lost.end - 1} were deleted before the core had read them"
+    if lost.start == lost.end:
+        reason = "the log was restored, or its requests topic was made anew"
     draft.outbox.send(ReconcileRequired(reason=reason))
 
 

@@ -58,9 +58,7 @@ def announcement(partition: Partition, ask: Ask) -> Allocation:
 def characters(partition: Partition, ask: Ask) -> int:
     """The length of the texts in its announcement."""
     names = len(ask.key) + len(ask.app.id) + len(partition.name) + len(ask.task_group) + len(ask.hold)
-    return (
-        names + (len(ask.node.id) if ask.node else 0) + sum(map(len, ask.shape.resource)) + 3 * len(ask.shape.amounts)
-    )
+    return names + (len(ask.node.id) if ask.node else 0) + ask.shape.characters
 
 
 def reserve(draft: Draft, partition: Partition, ask: Ask, node: Node) -> None:

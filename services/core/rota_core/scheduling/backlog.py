@@ -113,7 +113,7 @@ class Backlog:
             if moved or not bucket.seats:
                 self._choose_seats(bucket, ask)
             for seat in bucket.seats:
-                seat.rank = (*rank, seat.lane_key[0], -ask.priority, ask.created_at, ask.seq)
+                seat.rank = rank + (seat.lane_key[0], -ask.priority, ask.created_at, ask.seq)  # noqa: RUF005
                 self.lanes.join(seat)
         filed.rank, filed.standing = rank, standing
         filed.touched.clear()

@@ -22,7 +22,7 @@ class Ranking(Generic[T]):
     def put(self, member: T, key: Key) -> None:
         self._serial += 1
         heap = self._heap
-        entry = self.members[member] = (*key, self._serial, member)
+        entry = self.members[member] = key + (self._serial, member)  # noqa: RUF005 - unpacking costs twice as much
         if heap and heap[0][-1] is member:
             heapreplace(heap, entry)
         elif len(heap) > 2 * len(self.members) + 16:
@@ -42,5 +42,6 @@ class Ranking(Generic[T]):
         return heap[0]
 
     def first(self) -> T:
-        member: T = self.top()[-1]
+        entry = self._heap[0]
+        member: T = entry[-1] if self.members.get(entry[-1]) is entry else self.top()[-1]
         return member

@@ -41,8 +41,9 @@ def share(queue: Queue) -> float:
     """Its most used type, as a fraction of its guarantee or, for want of one, of the nearest maximum."""
     guaranteed, largest = queue.settings.guaranteed, 0.0
     for name, used in _held(queue).items():
-        due = guaranteed.get(name)
-        if due is None:
+        if name in guaranteed:
+            due = guaranteed[name]
+        else:
             for above in queue.lineage:
                 if name in above.max:
                     due = above.max[name]

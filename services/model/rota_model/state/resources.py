@@ -42,7 +42,7 @@ def total_of(resources: Iterable[Resource]) -> Resource:
 def fits(amounts: Amounts, room: Resource) -> bool:
     """Whether there is room on a node, where a missing type is zero."""
     for name, amount in amounts:  # noqa: SIM110 - a third of the cost of all(), on the hottest path
-        if room.get(name, 0) < amount:
+        if name not in room or room[name] < amount:
             return False
     return True
 

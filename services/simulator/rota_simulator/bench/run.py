@@ -16,6 +16,7 @@ from rota_events.log import Journal, LogAddress, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import State, apply, invariants
 from rota_model.state.cluster import GC_THRESHOLDS
+from rota_schemas.errors import plain_errors
 from rota_shims.client import ShimClient
 from rota_simulator.bench.services import ProjectorApi, started
 from rota_simulator.bench.shim import BenchShim, WrongResult
@@ -39,10 +40,9 @@ async def measure(workload: str, options: Options) -> Figures:
         address = LogAddress(Path(directory), options.kafka, f"bench-{uuid.uuid4().hex[:12]}")
         async with address.open() as journal:
             try:
-                stage = await _play(workload, options, address, journal)
+                with plain_errors():
+                    stage = await _play(workload, options, address, journal)
                 figures = stage.figures | await _replay(stage) | await _bare_commits(journal)
-            except* Exception as failures:
-                raise _first_cause(failures) from None
             finally:
                 await _delete_topics(address)
     return {"workload": workload, "log": "kafka" if options.kafka else "embedded", **figures}
@@ -55,10 +55,6 @@ async def _delete_topics(address: LogAddress) -> None:
             stack.push_async_callback(admin.close)
             await admin.start()
             await admin.delete_topics([f"{address.prefix}.{address.cluster}.{topic}" for topic in Topic])
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _play(workload: str, options: Options, address: LogAddress, journal: Journal) -> Stage:

@@ -1,6 +1,7 @@
 """The core and the projector as processes of their own, and what they cost."""
 
 import asyncio
+import os
 import socket
 import sys
 import time
@@ -34,9 +35,10 @@ class Service:
 
 @asynccontextmanager
 async def started(address: LogAddress, command: str, *options: str) -> AsyncIterator[Service]:
-    where = ["--data", str(address.data), "--cluster", address.cluster, "--log-level", "warning"]
+    where = ["--data", str(address.data), "--cluster", address.cluster, "--log-level", "error"]
     where += ["--kafka", address.kafka] if address.kafka else []
-    process = await asyncio.create_subprocess_exec(sys.executable, "-m", "rota", command, *where, *options)
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("ROTA_")}
+    process = await asyncio.create_subprocess_exec(sys.executable, "-m", "rota", command, *where, *options, env=plain)
     service = Service(process.pid)
 
     async def watch() -> None:
