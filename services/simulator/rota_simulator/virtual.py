@@ -81,7 +81,8 @@ class VirtualCore:
             self.served += requests
             self._position += len(requests)
         groups = {user: [user] for user in self._scheduler.users_to_look_up(requests)}
-        turn = self._scheduler.step(self.now, requests, position=self._position, groups=groups, budget=budget)
+        position = None if self.served is None else self._position
+        turn = self._scheduler.step(self.now, requests, position=position, groups=groups, budget=budget)
         self.wake_at = turn.wake_at
         for listener in self.listeners:
             listener(turn)
