@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rota_core.scheduling.attempts import placing, preempting, swapping
 from rota_core.scheduling.faults import SchedulingFault
 from rota_core.scheduling.indexes import Indexes
-from rota_core.scheduling.lanes import Attempt
+from rota_core.scheduling.lanes import Attempt, Demand, Pass
 from rota_core.scheduling.parking import Wait
 from rota_core.scheduling.review import Review
 from rota_core.scheduling.timers import Timers
@@ -77,7 +77,7 @@ class Decisions:
 
 def _decide_one(draft: Draft, indexes: Indexes) -> bool:
     """False if nothing more can be done in this partition."""
-    lanes = indexes.backlog.lanes
+    lanes, servable = indexes.backlog.lanes, None
     while lane := lanes.first():
         ask = lane.seats.first().bucket.asks.first()
         try:
@@ -88,4 +88,21 @@ def _decide_one(draft: Draft, indexes: Indexes) -> bool:
             indexes.catch_up()
             return True
         lanes.park(lane, wait)
+        if servable not in lane.in_pass.demands:
+            servable = _park_if_exhausted(indexes, lane.in_pass)
     return False
+
+
+def _park_if_exhausted(indexes: Indexes, current: Pass) -> Demand | None:
+    """Returns a demand that may yet be served, if there is one.
+
+    In a full cluster each release would otherwise wake every lane, and each would fail in turn once the room was gone.
+    """
+    causes = []
+    for attempt, shape in current.demands:
+        cause = placing.lack(indexes, shape, reserving=attempt is Attempt.PLACE) if shape else None
+        if cause is None:
+            return attempt, shape
+        causes.append(cause)
+    current.park(Wait(causes))
+    return None

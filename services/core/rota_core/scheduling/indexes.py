@@ -80,9 +80,10 @@ class Indexes:
         for members in self.neighbours.census.changed:
             wake(members)
         for node, eased in touched.nodes.items():
-            wake(node)
+            has_room = partial(_has_room, node)
+            wake(node, has_room)
             if eased and node.open:
-                wake(ROOM, partial(_has_room, node))
+                wake(ROOM, has_room)
                 wake(VACANCY, partial(could_ever_hold, node))
         for app in touched.apps:
             wake(app)

@@ -62,13 +62,14 @@ class NodeRankings:
         for node, version in reversed(self._changed_at.items()):
             if version <= ranked.version:
                 break
-            ranked.put(node, key_of(node))
+            if (key := key_of(node)) is not None or node in ranked.keys:
+                ranked.put(node, key)
         ranked.version = self._version
         return ranked
 
     def reservation_rank(self, shape: Shape, node: Node) -> Key | None:
         """None if the shape may not reserve it."""
-        if not (node.open and could_ever_hold(node, shape)):
+        if node.reservations or not (node.schedulable and could_ever_hold(node, shape)):
             return None
         return reservation_key(node, shape.amounts, self._partition.settings)
 

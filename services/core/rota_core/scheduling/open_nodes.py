@@ -109,6 +109,10 @@ class OpenNodes:
             del block.keys[half:], block.entries[half:]
             lasts.insert(at, block.keys[-1])
 
+    @property
+    def any_open(self) -> bool:
+        return bool(self._blocks)
+
     def fitting(self, shape: Shape) -> Iterator[Node]:
         """The open nodes that have room for the shape and suit it, best first. Good until the next update."""
         bit = self._bits.get(shape) or self._new_bit(shape)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from rota_core.scheduling.ranking import Ranking
-from rota_model.state import Shape
+from rota_model.policy.reservations import could_ever_hold
+from rota_model.state import Ask, Shape
+from rota_model.state.resources import fits
 
 ROOM = "an open node has room for the shape"
 VACANCY = "an open node could hold the shape, were it empty"
@@ -21,6 +23,15 @@ class Wait(NamedTuple):
     until: int = 0
     too_young: bool = False
     """It failed for its age, so older asks that are otherwise like it may yet succeed."""
+
+
+def for_own_node(ask: Ask) -> Wait | None:
+    """The wait of an ask that can do nothing until its reserved node has room, as nearly every new holder."""
+    assert ask.reservation is not None
+    node = ask.reservation.node
+    if ask.required_node or fits(ask.shape.amounts, node.free) or not could_ever_hold(node, ask.shape):
+        return None
+    return Wait([(node, ask.shape)])
 
 
 class Sleeper:

@@ -4,15 +4,15 @@ from rota_core.changes import placements, questions
 from rota_core.changes.removals import oldest_first
 from rota_core.scheduling.attempts import choosing, preempting, waits
 from rota_core.scheduling.indexes import Indexes
-from rota_core.scheduling.parking import ROOM, VACANCY, Wait
+from rota_core.scheduling.parking import ROOM, VACANCY, Cause, Wait, for_own_node
 from rota_core.turn import Draft
 from rota_model.policy.fit import Fit
 from rota_model.policy.forced_victims import for_required_node
 from rota_model.policy.quota import blocks
 from rota_model.policy.reservations import could_ever_hold
 from rota_model.policy.waiting import may_reserve_at
-from rota_model.state import Ask, Node
-from rota_model.state.resources import fits
+from rota_model.state import Ask, Node, Shape
+from rota_model.state.resources import fits, within
 
 
 def anywhere(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
@@ -37,6 +37,18 @@ def anywhere(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
         placements.reserve(draft, indexes.partition, ask, node)
         return None
     return None if ask.question else waits.on_nodes(fit, (VACANCY, ask.shape))
+
+
+def lack(indexes: Indexes, shape: Shape, *, reserving: bool) -> Cause | None:
+    """What `anywhere` would find lacking for every ask of this shape, whatever its queue."""
+    root = indexes.partition.root
+    if not within(shape.amounts, root.allocated, root.max):
+        return root, shape
+    if indexes.open_nodes.any_open and (
+        next(indexes.open_nodes.fitting(shape), None) or (reserving and next(indexes.rankings.to_reserve(shape), None))
+    ):
+        return None
+    return VACANCY if reserving else ROOM, shape
 
 
 def _on_required_node(draft: Draft, indexes: Indexes, fit: Fit) -> Wait | None:
@@ -75,6 +87,8 @@ def on_own_node(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
     """A reservation ends if its node has made room and still will not do, or else it would be blocked for good."""
     assert ask.reservation is not None
     node, partition = ask.reservation.node, indexes.partition
+    if wait := for_own_node(ask):
+        return wait
     if not could_ever_hold(node, ask.shape):
         placements.unreserve(draft, partition, ask, "NODE_UNSUITABLE")
         return None
