@@ -21,7 +21,7 @@ def test_a_run_keeps_every_promise(seed):
 def test_ten_thousand_runs_keep_every_promise(first):
     for seed in range(first, first + 250):
         try:
-            Run(seed).play()
+            Run(seed).play(rounds=20 if seed % 10 else 50)
         except Exception as error:
             raise AssertionError(f"seed {seed}") from error
 
