@@ -32,7 +32,9 @@ async def republish(address: LogAddress, journal: Journal, topic: str, *, follow
     connection = Connection(address.kafka.replace(" ", ""), address.security)
     await _create(connection, topic)
     log_id = await reading.log_id(journal)
-    cursor, written = await _resume(connection, topic, log_id)
+    cursor, closed_at, written = await _resume(connection, topic, log_id)
+    if not await journal.has_turn(cursor, closed_at):
+        raise RotaError(f"--topic {topic}: the log has been restored since it was written; choose a new topic")
     before = written
     producer = AIOKafkaProducer(
         **connection.settings(), enable_idempotence=True, compression_type="gzip", max_request_size=_LARGEST_JSON
@@ -43,14 +45,14 @@ async def republish(address: LogAddress, journal: Journal, topic: str, *, follow
         async with aclosing(reading.batches(journal, cursor, _BATCH_EVENTS, follow=follow)) as batches:
             async for events, after in batches:
                 log_id = log_id or await reading.log_id(journal)
-                resume = (_RESUME_HEADER, orjson.dumps([log_id, *cursor]))
+                resume = (_RESUME_HEADER, orjson.dumps([log_id, *cursor, closed_at]))
                 async with connection.doing(f"write to {topic}", None):
                     sent = []
                     for event in (event for event in events if event.seq > written):
                         key, headers = key_of(event).encode() or None, [("type", type(event).__name__.encode()), resume]
                         sent.append(await producer.send(topic, to_json(event), key, partition=0, headers=headers))
                     await asyncio.gather(*sent)
-                cursor, written = after, max(written, after.seq)
+                cursor, closed_at, written = after, events[-1].time, max(written, after.seq)
     finally:
         await closed(producer.stop())
     return written - before, written
@@ -65,22 +67,22 @@ async def _create(connection: Connection, topic: str) -> None:
                 raise errors.for_code(code)(topic)
 
 
-async def _resume(connection: Connection, topic: str, log_id: str) -> tuple[Cursor, int]:
-    """A place to read on from, and the seq of the last event written, which may be later."""
+async def _resume(connection: Connection, topic: str, log_id: str) -> tuple[Cursor, int, int]:
+    """A place to read on from, the time of the turn before it, and the seq of the last event written."""
     partition = TopicPartition(topic, 0)
     async with connection.consumer() as consumer, connection.doing(f"read the end of {topic}"):
         consumer.assign([partition])
         end = (await consumer.end_offsets([partition]))[partition]
         if not end:
-            return Cursor(), 0
+            return Cursor(), 0, 0
         if (await consumer.beginning_offsets([partition]))[partition] == end:
             raise RotaError(f"--topic {topic}: its records have expired, so its place is lost; choose a new topic")
         consumer.seek(partition, end - 1)
         last = await consumer.getone()
     try:
-        source, offset, seq = orjson.loads(dict(last.headers)[_RESUME_HEADER])
+        source, offset, seq, closed_at = orjson.loads(dict(last.headers)[_RESUME_HEADER])
         if source == log_id:
-            return Cursor(offset, seq), orjson.loads(last.value)["seq"]
+            return Cursor(offset, seq), closed_at, orjson.loads(last.value)["seq"]
     except (ValueError, LookupError, TypeError):
         pass
     raise RotaError(f"--topic {topic}: its last record is not an event of this log; choose a new topic")
