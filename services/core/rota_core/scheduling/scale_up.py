@@ -5,7 +5,7 @@ from functools import cache
 
 from rota_core.changes.removals import oldest_first
 from rota_model.policy.quota import group_limit, user_limit
-from rota_model.state import Application, Ask, Queue
+from rota_model.state import Application, Ask, Queue, Shape
 from rota_model.state.resources import Resource, add, total_of, within
 
 
@@ -29,13 +29,18 @@ def within_quota(asks: list[Ask]) -> list[Ask]:
     bounds = cache(lambda app: list(_bounds(app)))
     counted: dict[Hashable, Resource] = {}
     found = []
+    beyond: set[tuple[Application, Shape]] = set()  # the totals only grow, so what has not fitted never will
     for ask in oldest_first(asks):
+        if (ask.app, ask.shape) in beyond:
+            continue
         totals = [(counted.setdefault(name, dict(used)), most) for name, _, used, most in bounds(ask.app)]
         if all(within(ask.shape.amounts, total, most) for total, most in totals):
             for total, _ in totals:
                 add(total, ask.shape.amounts)
             if not ask.scale_up_reported:
                 found.append(ask)
+        else:
+            beyond.add((ask.app, ask.shape))
     return found
 
 

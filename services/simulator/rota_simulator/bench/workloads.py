@@ -56,7 +56,7 @@ async def backlog(stage: Stage, *, reserved: bool = False) -> None:
     await _tenant_cluster(stage, nodes + [spare] * reserved, stage.scaled(APPS), len(nodes))
     await shim.ask(_tenant_asks(stage.scaled(APPS)))
     await shim.served()
-    while await shim.heard_within(3 * SILENCE):
+    while await shim.heard_within(max(3, 10 * min(stage.scale, 1))):  # past the first reports of what waits
         pass
     victims = rng.sample(sorted(shim.running), min(stage.scaled(5000), len(shim.running)))
     async with stage.timed():
