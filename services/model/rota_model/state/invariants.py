@@ -88,8 +88,9 @@ def _links(partition: Partition) -> Iterator[Violation]:
         if node is not None and (partition.nodes.get(node.id) is not node or node.allocations.get(key) is not ask):
             yield Violation("node links", f"{key} is not held by a live node")
     for app in partition.apps.values():
-        for key in (app.waiting.keys() | app.allocations.keys()) - partition.asks.keys():
-            yield Violation("application links", f"{app.id} holds {key}, which has ended")
+        for key in (*app.waiting, *app.allocations):
+            if key not in partition.asks:
+                yield Violation("application links", f"{app.id} holds {key}, which has ended")
     for node in partition.nodes.values():
         for key, ask in node.allocations.items():
             if partition.asks.get(key) is not ask or ask.node is not node:
