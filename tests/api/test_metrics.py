@@ -9,7 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from rota_core.metrics import Metrics
-from tests.projector.logs import api, busy, first, played, write
+from tests.projector.logs import ONE_QUEUE, api, busy, first, played, write
 
 MONITORING = Path(__file__).parents[2] / "deploy" / "monitoring"
 
@@ -25,7 +25,7 @@ async def test_the_busy_clusters_figures(http):
     expected = {
         ("yunikorn_scheduler_container_allocation_attempt_total", "allocated"): 15,
         ("yunikorn_scheduler_container_allocation_attempt_total", "released"): 10,
-        ("yunikorn_scheduler_application_submission_total", "new"): 6,
+        ("yunikorn_scheduler_application_submission_total", "new"): 5,  # only those that reached a queue
         ("yunikorn_scheduler_application_submission_total", "accepted"): 5,
         ("yunikorn_scheduler_application_submission_total", "rejected"): 1,
         ("yunikorn_scheduler_application_total", "running"): 3,
@@ -36,7 +36,7 @@ async def test_the_busy_clusters_figures(http):
         ("yunikorn_queue_app_total", "root.batch", "completed"): 1,
         ("yunikorn_queue_resource", "root.ml", "vcore", "guaranteed"): 2000,
         ("yunikorn_queue_resource", "root", "vcore", "pending"): 8000,
-        ("yunikorn_root_ml_queue_container_total", "allocated"): 1,
+        ("yunikorn_root_ml_queue_container", "allocated"): 1,
         ("rota_wait_seconds_bucket", "60.0", "default", "root.ml"): 0,
         ("rota_wait_seconds_bucket", "300.0", "default", "root.ml"): 1,
         ("rota_wait_seconds_sum", "default", "root.ml"): pytest.approx(90, abs=1),  # its preemption delay
@@ -55,6 +55,19 @@ async def test_the_busy_clusters_figures(http):
     assert waited - held == pytest.approx((reserved - asked) / 1e9, abs=0.001)
 
 
+async def test_a_draining_node_is_also_active_as_in_yunikorn(embedded):
+    steps = """
+steps:
+  - node: {id: open, resources: {vcore: 4}}
+  - node: {id: closed, resources: {vcore: 4}}
+  - drainNode: closed
+"""
+    await write(embedded, played(ONE_QUEUE + steps).events)
+    async with api(embedded) as http:
+        _, found = await scrape(http)
+    assert [found["yunikorn_scheduler_node", state] for state in ("active", "draining")] == [2, 1]
+
+
 async def test_names_stay_text_in_labels_and_metric_names(embedded):
     steps = r"""
 config: {partitions: [{name: default, queues: [{name: root, submitacl: "*", queues: [{name: a-b}, {name: a_b}]}]}]}
@@ -67,7 +80,7 @@ steps:
     assert found["yunikorn_queue_resource", "root", '<script>"}\\\\ \\x1b[31m\\nevil 1', "max"] == 4
     assert "\x1b" not in text
     assert not any(name.startswith("evil") for name, *_ in found)
-    assert text.count("# TYPE yunikorn_root_a_b_queue_container_total") == 1
+    assert text.count("# TYPE yunikorn_root_a_b_queue_container ") == 1
 
 
 async def test_the_dashboard_and_alerts_use_only_metrics_that_are_served(http):

@@ -96,19 +96,14 @@ def _scheduler(view: View) -> Iterator[Metric]:
         "error": counts["ApplicationSetAside"],
     }
     yield _family(f"{name}container_allocation_attempt", "Allocations", "state", _by(attempts), counter=True)
-    results = {
-        "new": counts["added"] + counts["Rejected"],
-        "accepted": counts["Accepted"],
-        "rejected": counts["Rejected"],
-    }
+    results = {"new": counts["added"], "accepted": counts["Accepted"], "rejected": counts["Rejected"]}
     yield _family(f"{name}application_submission", "Applications submitted", "result", _by(results), counter=True)
     live = Counter(app.state for _, app in listings.applications(view))
     states = {state.lower(): live[state] for state in _LIVE_STATES[2:]}  # type: ignore[index]
     states |= {"failed": counts["Failed"], "completed": counts["Completed"]}
     yield _family(f"{name}application_total", "Applications by state", "state", _by(states))
     nodes = [node for partition in view.partitions() for node in partition.nodes.values()]
-    active = sum(node.schedulable for node in nodes)
-    states = {"active": active, "draining": len(nodes) - active}
+    states = {"active": len(nodes), "draining": sum(not node.schedulable for node in nodes)}
     states |= {"decommissioned": counts["decommissioned"], "failed": counts["rejected NODE"]}
     yield _family(f"{name}node", "Nodes by state", "state", _by(states))
     usage: defaultdict[str, list[tuple[tuple[str, ...], float]]] = defaultdict(list)
@@ -146,7 +141,9 @@ def _queues(view: View) -> Iterator[Metric]:
     for _, path, totals in leaves:
         containers[_in_name(path)] += [((state,), totals.counts[state]) for state in ("allocated", "released")]
     for path, values in containers.items():
-        yield _family(f"yunikorn_{path}_queue_container", "A queue's allocations", "state", values, counter=True)
+        family = _family(f"yunikorn_{path}_queue_container", "A queue's allocations, ever", "state", values)
+        family.type = "unknown"  # as a counter it would gain a `_total`, which YuniKorn's name lacks
+        yield family
 
 
 def _own(view: View) -> Iterator[Metric]:
