@@ -10,18 +10,29 @@ groups:
           summary: "{{ $value }} requests wait, and no core is serving them."
           description: Nothing is being scheduled. Read the cores' logs, and check that they reach Kafka.
       - alert: RotaNoLeader
-        expr: sum by (job) (rota_core_leader) == 0
+        # A core that is down has no series, so remember which jobs had cores.
+        expr: >-
+          count by (job) (up)
+          and on (job) last_over_time(rota_core_leader[1d])
+          unless on (job) rota_core_leader == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Cores are up, but none leads.
-          description: They are loading, cannot reach Kafka, or keep standing down. Their logs say which.
+          summary: No core leads.
+          description: The cores are down, are loading, cannot reach Kafka, or keep standing down. Their logs say which.
+      - alert: RotaCoreNotReady
+        expr: rota_core_ready == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is loading, or cannot reach the log."
+          description: It could not take over from the leader. Its log says why.
       - alert: RotaCoreBehind
         expr: max by (job) (rota_request_lag) > 1000
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The core is {{ $value }} requests behind.
+          summary: The core is {{ $value | humanize }} requests behind.
           description: Requests come faster than it serves them. Compare its commit time and its CPU.
       - alert: RotaSlowCommits
         expr: histogram_quantile(0.99, sum by (job, le) (rate(rota_core_commit_seconds_bucket[5m]))) > 1
@@ -37,7 +48,8 @@ groups:
           summary: The scheduler raised an error.
           description: A request became a dead letter, or an application was set aside. The core's log has the trace.
       - alert: RotaDeadLetters
-        expr: max by (job) (increase(rota_dead_letters_total[15m])) > 0
+        # A restarted projector counts only those that the log still holds, which increase() would take for new ones.
+        expr: max by (job) (rota_dead_letters_total - min_over_time(rota_dead_letters_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Some requests could not be used.
