@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from rota_core.scheduling.lanes import Attempt, Bucket, LaneKey, Lanes, Seat
 from rota_core.scheduling.parking import Parking
 from rota_core.scheduling.queue_order import Highest, QueuePriorities
-from rota_model.policy.census import Census
+from rota_core.scheduling.running_census import RunningCensus
 from rota_model.policy.neighbours import looks_at_pods, self_matches
 from rota_model.policy.order import Key, application_key
 from rota_model.policy.waiting import awaits_placeholder, never_preempts
@@ -30,7 +30,7 @@ class _Filed:
 
 
 class Backlog:
-    def __init__(self, state: State, partition: Partition, census: Census, parking: Parking) -> None:
+    def __init__(self, state: State, partition: Partition, census: RunningCensus, parking: Parking) -> None:
         self._state, self._partition, self._census = state, partition, census
         self._priorities = QueuePriorities()
         self.lanes = Lanes(partition.root, self._priorities, parking)

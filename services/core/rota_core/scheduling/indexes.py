@@ -7,6 +7,7 @@ from rota_core.scheduling.backlog import Backlog
 from rota_core.scheduling.node_rankings import NodeRankings
 from rota_core.scheduling.open_nodes import OpenNodes
 from rota_core.scheduling.parking import ANY_CHANGE, ROOM, VACANCY, Parking
+from rota_core.scheduling.running_census import RunningCensus
 from rota_core.scheduling.watch import Touched
 from rota_model.policy.constraints import unsuitable
 from rota_model.policy.fit import Fit
@@ -23,10 +24,11 @@ class Indexes:
         self.partition = partition
         self.touched = Touched(partition)
         self.parking = Parking()
-        self.neighbours = Neighbours(partition)
+        self._census = RunningCensus(partition)
+        self.neighbours = Neighbours(partition, self._census)
         self.open_nodes = OpenNodes(partition)
         self.rankings = NodeRankings(partition)
-        self.backlog = Backlog(state, partition, self.neighbours.census, self.parking)
+        self.backlog = Backlog(state, partition, self._census, self.parking)
         waiting = {app for app in partition.apps.values() if app.waiting}
         self.backlog.update({key for app in waiting for key in app.waiting}, waiting)
         self._verdicts: Verdicts = defaultdict(dict)
@@ -39,12 +41,11 @@ class Indexes:
         """No reservation goes stale before this."""
 
     def catch_up(self) -> None:
-        touched, census = self.touched, self.neighbours.census
+        touched, census = self.touched, self._census
         if not touched.any:
             return
         self.version += 1
-        for key in touched.pods:
-            census.refresh(key)
+        census.refresh(touched.pods)
         self.backlog.update(touched.pods, touched.apps)
         if self._verdicts:
             self._changed_queues.update([app.queue for app in touched.apps])
@@ -77,7 +78,7 @@ class Indexes:
     def _wake(self) -> None:
         touched, wake = self.touched, self.parking.wake
         wake(ANY_CHANGE)
-        for members in self.neighbours.census.changed:
+        for members in self._census.changed:
             wake(members)
         for node, eased in touched.nodes.items():
             has_room = partial(_has_room, node)

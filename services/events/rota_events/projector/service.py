@@ -224,7 +224,7 @@ class Projector:
             raise DamagedLog(f"events: seq {state.seq + 1} does not follow from those before it: {error!r}") from error
         batch.cursor = turn.cursor
         since = state.seq - self._checkpoint
-        if since >= CHECKPOINT_EVERY and since >= view.size * (1 if self.caught_up and self.lag > _HURRY else 0.4):
+        if since >= CHECKPOINT_EVERY and since >= view.size * (0.7 if self.caught_up and self.lag > _HURRY else 0.35):
             self._save()
             self._store.add_checkpoint(state.seq, *view.dump())
             self._checkpoint = state.seq

@@ -25,6 +25,8 @@ def unsuitable(constraints: Constraints, node: Node) -> str:
 def mismatches(constraints: Constraints, node: Node) -> Iterator[str]:
     if node.taints and (taint := untolerated(constraints, node)):
         yield f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
+    if constraints is NO_CONSTRAINTS:
+        return
     if not selects(constraints, node):
         yield SELECTOR
     if node.id in constraints.avoidNodes:

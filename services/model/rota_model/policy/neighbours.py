@@ -62,11 +62,11 @@ class _Spread(NamedTuple):
 
 
 class Neighbours:
-    """Answers for a partition. Its owner reports changed pods to `census`, and calls `nodes_changed`."""
+    """Answers for a partition. To last through changes it needs a census that does, and calls to `nodes_changed`."""
 
-    def __init__(self, partition: Partition) -> None:
+    def __init__(self, partition: Partition, census: Census | None = None) -> None:
         self._partition = partition
-        self.census = Census(partition)
+        self.census = census or Census(partition)
         self._domains: WeakKeyDictionary[Shape, tuple[Domains, list[int]]] = WeakKeyDictionary()
 
     def nodes_changed(self) -> None:

@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 
 from rota_model.state.application import Application
 from rota_model.state.ask import NO_CONSTRAINTS, Ask, Reservation, Shape
-from rota_model.state.node import Foreign, Node
+from rota_model.state.node import Foreign, Node, Pod
 from rota_model.state.queue import Queue
 from rota_model.state.resources import Amounts, Resource, amounts_of
 from rota_schemas.events import ConfigurationApplied, ResourceManagerRegistered
@@ -31,6 +31,8 @@ class Partition:
     foreign: dict[str, Foreign] = field(default_factory=dict)
     reservations: dict[str, Reservation] = field(default_factory=dict)
     """By allocation key."""
+    repellers: dict[str, Pod] = field(default_factory=dict)
+    """The asks and foreign pods that have anti-affinity, and so can stand in the way of any other."""
 
     @property
     def root(self) -> Queue:

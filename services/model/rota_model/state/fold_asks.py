@@ -37,14 +37,17 @@ def _ask_added(state: State, event: e.AskAdded) -> None:
 
 
 def _ask_updated(state: State, event: e.AskUpdated) -> None:
-    ask = state.partitions[event.partition].asks[event.allocationKey]
+    partition = state.partitions[event.partition]
+    ask = partition.asks[event.allocationKey]
     ledger.waiting(ask, -1)
     ledger.promise(ask, -1)
+    ledger.repeller(partition, ask, -1)
     ask.shape = state.shape(event.resource, event.constraints)
     ask.ask_predicates, ask.hold = event.askPredicates, event.hold
     ask.question = ask.answers = None
     ledger.waiting(ask, 1)
     ledger.promise(ask, 1)
+    ledger.repeller(partition, ask, 1)
 
 
 def _ask_removed(state: State, event: e.AskRemoved) -> None:

@@ -1,12 +1,13 @@
 """What must be true of any state. Each total is added up again here, apart from the ledger that keeps it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from rota_model.state.ask import Ask
 from rota_model.state.cluster import Partition, State
+from rota_model.state.node import Pod
 from rota_model.state.resources import Resource
 
 Check = Literal["node totals", "queue totals", "user totals", "reservations", "node links", "application links"]
@@ -27,9 +28,16 @@ def violations(state: State) -> list[Violation]:
 
 def _totals(partition: Partition) -> Iterator[Violation]:
     sums: defaultdict[tuple[object, str], Counter[str]] = defaultdict(Counter)
-    for ask in partition.asks.values():
+    for ask, count in _alike(partition):
         for owner, total in _charged_to(ask):
-            sums[owner, total].update(ask.resource)
+            sums[owner, total].update({name: count * amount for name, amount in ask.shape.amounts})
+    for ask in partition.asks.values():
+        if ask.node is not None:
+            held = sums[ask.node, "allocated"]
+            for name, amount in ask.shape.amounts:
+                held[name] += amount
+        elif ask.replacing is not None and ask.target is not ask.replacing.node:
+            sums[ask.target, "held"].update(ask.resource)
     for pod in partition.foreign.values():
         sums[pod.node, "occupied"].update(pod.resource)
     for node in partition.nodes.values():
@@ -65,17 +73,23 @@ def _totals(partition: Partition) -> Iterator[Violation]:
                     yield Violation("user totals", f"{queue!r} miscounts the applications of {kind} {name}")
 
 
+def _alike(partition: Partition) -> list[tuple[Ask, int]]:
+    """Of the asks that count for the same totals, one and their number."""
+    kinds: defaultdict[Hashable, list[Ask]] = defaultdict(list)
+    for ask in partition.asks.values():
+        kinds[ask.app, ask.shape, ask.node is None, ask.placeholder, ask.promised, ask.being_preempted].append(ask)
+    return [(asks[0], len(asks)) for asks in kinds.values()]
+
+
 def _charged_to(ask: Ask) -> Iterator[tuple[object, str]]:
+    """The totals of applications, queues and users."""
     app = ask.app
     if ask.node is None:
         totals = ["pending", *["promised"] * ask.promised]
         yield from ((app, total) for total in totals)
-        if ask.replacing is not None and ask.target is not ask.replacing.node:
-            yield ask.target, "held"
     else:
         totals = ["allocated", f"user {app.user}", f"group {app.group}", *["preempting"] * ask.being_preempted]
         yield app, "placeholder_allocated" if ask.placeholder else "allocated"
-        yield ask.node, "allocated"
     yield from ((queue, total) for queue in app.queue.lineage for total in totals)
 
 
@@ -87,6 +101,9 @@ def _links(partition: Partition) -> Iterator[Violation]:
         node = ask.node
         if node is not None and (partition.nodes.get(node.id) is not node or node.allocations.get(key) is not ask):
             yield Violation("node links", f"{key} is not held by a live node")
+    pods: list[Pod] = [*partition.asks.values(), *partition.foreign.values()]
+    if partition.repellers != {pod.key: pod for pod in pods if pod.shape.constraints.podAntiAffinity}:
+        yield Violation("node links", f"{partition.name} has lost track of the pods that have anti-affinity")
     for app in partition.apps.values():
         for key in (*app.waiting, *app.allocations):
             if key not in partition.asks:

@@ -3,12 +3,15 @@
 Each function takes `sign`: 1 to enter something, -1 to undo exactly that.
 """
 
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import TypeVar
 
 from rota_model.state.application import Application
 from rota_model.state.ask import Ask, Reservation
 from rota_model.state.cluster import Partition
-from rota_model.state.node import Foreign, Node
+from rota_model.state.node import Foreign, Node, Pod
 from rota_model.state.queue import Queue
 from rota_model.state.resources import Amounts, add, add_to_each, amounts_of, total_of
 from rota_schemas.records import QueueSettings
@@ -62,6 +65,12 @@ def foreign(partition: Partition, pod: Foreign, sign: int) -> None:
     _link(pod.node.foreign, pod.key, pod, sign)
     add(pod.node.occupied, pod.shape.amounts, sign)
     add(pod.node.free, pod.shape.amounts, -sign)
+    repeller(partition, pod, sign)
+
+
+def repeller(partition: Partition, pod: Pod, sign: int) -> None:
+    if pod.shape.constraints.podAntiAffinity:
+        _link(partition.repellers, pod.key, pod, sign)
 
 
 def application(partition: Partition, app: Application, sign: int) -> None:
@@ -93,7 +102,12 @@ def _charge(queue: Queue, app: Application, amounts: Amounts, applications: int,
 
 
 def ask(partition: Partition, ask: Ask, sign: int) -> None:
-    _link(partition.asks, ask.key, ask, sign)
+    if sign > 0:
+        partition.asks[ask.key] = ask
+    else:
+        del partition.asks[ask.key]
+    if ask.shape.constraints.podAntiAffinity:
+        _link(partition.repellers, ask.key, ask, sign)
     if ask.placeholder:
         groups = ask.app.placeholders
         _link(groups.setdefault(ask.task_group, {}), ask.key, ask, sign)
@@ -124,6 +138,30 @@ def placed(ask: Ask, node: Node, sign: int) -> None:
             _charge(queue, app, ask.shape.amounts, 0, sign)
     if ask.release is not None:
         leaving(ask, sign)
+
+
+def all_asks(partition: Partition, asks: Sequence[Ask]) -> None:
+    """As `ask`, then `waiting` or `placed`, for each. Adding like asks to the totals at once takes a third as long."""
+    for each in asks:
+        ask(partition, each, 1)
+        if each.node is None:
+            each.app.waiting[each.key] = each
+        else:
+            each.app.allocations[each.key] = each.node.allocations[each.key] = each
+    alike = Counter([(each.app, each.shape, each.node is None, each.placeholder) for each in asks])
+    for (app, shape, waits, placeholder), count in alike.items():
+        amounts = tuple((name, count * amount) for name, amount in shape.amounts)
+        if waits:
+            add_to_each((app.pending, *app.queue.all_pending), amounts)
+            continue
+        add_to_each((app.placeholder_allocated if placeholder else app.allocated, *app.queue.all_allocated), amounts)
+        for queue in app.queue.lineage:
+            if queue.settings.limits:
+                _charge(queue, app, amounts, 0, 1)
+    for node in partition.nodes.values():
+        for shape, count in Counter(map(attrgetter("shape"), node.allocations.values())).items():
+            add(node.allocated, shape.amounts, count)
+        add(node.free, node.allocated.items(), -1)
 
 
 def leaving(ask: Ask, sign: int) -> None:

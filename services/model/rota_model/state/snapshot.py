@@ -1,11 +1,12 @@
 """State to bytes and back. A snapshot is a cache: one of another layout is refused, and the log is replayed.
 
-Only first-hand facts are written, as rows of JSON; links and totals are entered again on loading. Equal states give
-equal bytes.
+Only first-hand facts are written, as JSON: the asks by column, which loads faster, and the rest by row. Links and
+totals are entered again on loading. Equal states give equal bytes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
+from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
 from zlib import crc32
@@ -41,7 +42,8 @@ _STATE = _names(State, "log_id", "position")
 _APPLICATION = _names(Application, "id", "set_aside")
 _ASK = _names(Ask, "key", "scale_up_reported")
 _FOREIGN = _names(Foreign, "key", "added_at")
-_REVISION = 1
+_BLOCK = 256
+_REVISION = 3
 """Raise it when the rows, or the meaning that the fold gives them, change in a way that the field names do not show."""
 
 VERSION = crc32(
@@ -69,17 +71,14 @@ def dump(state: State) -> bytes:
 
 
 def _dump_partition(partition: Partition, shapes: dict[Shape, int]) -> dict[str, Any]:
-    app_row, ask_row, foreign_row = attrgetter(*_APPLICATION), attrgetter(*_ASK), attrgetter(*_FOREIGN)
+    app_row, foreign_row = attrgetter(*_APPLICATION), attrgetter(*_FOREIGN)
     asks = partition.asks.values()
     return {
         "partition": (partition.name, partition.settings, partition.created_at),
         "queues": [(q.path, q.settings, q.idle_since, q.quota_deadline) for q in partition.queues.values()],
         "nodes": [(n.id, n.capacity, n.attributes, n.taints, n.schedulable) for n in partition.nodes.values()],
         "apps": [(app.queue.path, app_row(app)) for app in partition.apps.values()],
-        "asks": [
-            (ask.app.id, shapes.setdefault(ask.shape, len(shapes)), ask.node and ask.node.id, ask_row(ask))
-            for ask in asks
-        ],
+        "asks": list(_dump_asks(partition, shapes)),
         "foreign": [
             (pod.node.id, shapes.setdefault(pod.shape, len(shapes)), foreign_row(pod))
             for pod in partition.foreign.values()
@@ -93,6 +92,27 @@ def _dump_partition(partition: Partition, shapes: dict[Shape, int]) -> dict[str,
             if ask.question or ask.answers or ask.predicate_failure
         ],
     }
+
+
+def _dump_asks(partition: Partition, shapes: dict[Shape, int]) -> Iterator[tuple[int, list[Sequence[Any]]]]:
+    """Blocks of columns: the arguments of `Ask`, with a number for each link. A column of one value holds it once."""
+    apps = {app: number for number, app in enumerate(partition.apps.values())}
+    nodes = {node: number for number, node in enumerate((None, *partition.nodes.values()))}
+    row, asks = attrgetter("app", "shape", *_ASK, "node"), iter(partition.asks.values())
+    while block := list(islice(asks, _BLOCK)):
+        owners, sizes, *own, hosts = zip(*map(row, block), strict=True)
+        numbered = [shapes.setdefault(shape, len(shapes)) for shape in sizes]
+        columns = ([apps[app] for app in owners], numbered, *own, [nodes[node] for node in hosts])
+        yield len(block), [column[:1] if column.count(column[0]) == len(block) else column for column in columns]
+
+
+def _load_asks(partition: Partition, blocks: list[Any], shape: Callable[[int], Shape]) -> list[Ask]:
+    app, node = list(partition.apps.values()).__getitem__, [None, *partition.nodes.values()].__getitem__
+    asks: list[Ask] = []
+    for length, columns in blocks:
+        owners, sizes, *own, hosts = (column * length if len(column) == 1 else column for column in columns)
+        asks += map(Ask, map(app, owners), map(shape, sizes), *own, map(node, hosts))
+    return asks
 
 
 def load(data: bytes) -> State:
@@ -120,7 +140,7 @@ def _optional(cls: type[R], record: dict[str, Any] | None) -> R | None:
 def _load_partition(rows: dict[str, Any], shape: Callable[[int], Shape]) -> Partition:
     name, settings, created_at = rows["partition"]
     partition = Partition(name, PartitionSettings.from_avro(settings), created_at)
-    nodes, apps, asks = partition.nodes, partition.apps, partition.asks
+    nodes, asks = partition.nodes, partition.asks
     for path, settings, idle_since, deadline in rows["queues"]:
         parent = partition.queues.get(path.rpartition(".")[0])
         ledger.queue(partition, Queue(parent, path, QueueSettings.from_avro(settings), idle_since, deadline), 1)
@@ -128,14 +148,7 @@ def _load_partition(rows: dict[str, Any], shape: Callable[[int], Shape]) -> Part
         ledger.node(partition, Node(node_id, capacity, attributes, list(map(Taint.from_avro, taints)), schedulable), 1)
     for path, row in rows["apps"]:
         ledger.application(partition, Application(partition.queues[path], *row), 1)
-    for app_id, shape_number, node_id, row in rows["asks"]:
-        ask = Ask(apps[app_id], shape(shape_number), *row)
-        ledger.ask(partition, ask, 1)
-        if node_id is None:
-            ledger.waiting(ask, 1)
-        else:
-            ask.node = nodes[node_id]
-            ledger.placed(ask, ask.node, 1)
+    ledger.all_asks(partition, _load_asks(partition, rows["asks"], shape))
     for node_id, shape_number, row in rows["foreign"]:
         ledger.foreign(partition, Foreign(nodes[node_id], shape(shape_number), *row), 1)
     for key, node_id, reserved_at, stale_at in rows["reservations"]:

@@ -1,7 +1,7 @@
 """How many nodes each cause rules out for an ask, and which node comes nearest."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from heapq import nsmallest
 from typing import Any, NamedTuple
 
@@ -16,11 +16,14 @@ RESERVATIONS_NAMED = 3
 DRAINED, RESERVED, FAILED_BIND = "node(s) were drained", "node(s) were reserved", "node(s) failed to bind it lately"
 
 
-class _Miss(NamedTuple):
+_Miss = tuple[tuple[str, ...], tuple[str, ...]]
+"""The types that a node is short of, and all else that is against it. Thousands of nodes miss in a few ways."""
+
+
+class _Nearest(NamedTuple):
     node: Node
     short: Resource
     obstacles: list[str]
-    """All but its lack of room."""
 
 
 def open_to(partition: Partition, ask: Ask) -> list[Node]:
@@ -39,12 +42,12 @@ def causes(partition: Partition, fit: Fit) -> Iterator[Cause]:
         text += " not registered." if ask.required_node else " registered."
         yield Cause("nodes", text, "It waits for the shim to add one.", {"nodes": 0, "ruledOut": {}})
         return
-    misses = []
+    misses: defaultdict[_Miss, list[Node]] = defaultdict(list)
     for node in nodes:
-        miss = _Miss(node, shortfall(ask.shape.amounts, node.free), _obstacles(fit, node))
-        if not (miss.short or miss.obstacles):
+        short, obstacles = tuple(shortfall(ask.shape.amounts, node.free)), _obstacles(fit, node)
+        if not (short or obstacles):
             break
-        misses.append(miss)
+        misses[short, obstacles].append(node)
     else:
         yield _ruled_out(fit, misses)
         if held := ask.reservation:
@@ -59,43 +62,63 @@ def question(ask: Ask, now: int) -> Iterator[Cause]:
         yield Cause("question", text, remedy, {"deadline": ask.question.deadline})
 
 
-def _obstacles(fit: Fit, node: Node) -> list[str]:
+def _obstacles(fit: Fit, node: Node) -> tuple[str, ...]:
     ask = fit.ask
-    declared = (*mismatches(ask.shape.constraints, node), *(fit.company.objections(node) if fit.company else ()))
-    found = list(dict.fromkeys(declared))
-    found += fit.refusals(node)
+    found = tuple(mismatches(ask.shape.constraints, node))
+    if fit.company:
+        found += tuple(dict.fromkeys(fit.company.objections(node)))
+    if fit.answers:
+        found += tuple(fit.refusals(node))
     if fit.avoids(node):
-        found.append(FAILED_BIND)
+        found += (FAILED_BIND,)
     if not (node.open or ask.required_node or ask.key in node.reservations):
-        found += [DRAINED] * (not node.schedulable) + [RESERVED] * bool(node.reservations)
+        found += (DRAINED,) * (not node.schedulable) + (RESERVED,) * bool(node.reservations)
     return found
 
 
-def _ruled_out(fit: Fit, misses: list[_Miss]) -> Cause:
+def _lasting(obstacles: Iterable[str]) -> int:
+    return len(set(obstacles) - {RESERVED, FAILED_BIND})
+
+
+def _nearest(ask: Ask, misses: dict[_Miss, list[Node]]) -> _Nearest:
+    """The fewest lasting obstacles, then large enough, then the fewest of any kind, and then the least short."""
+    wanted, size = ask.shape.amounts, ask.resource
+    fewest = min(_lasting(obstacles) for _, obstacles in misses)
+
+    def distances() -> Iterator[tuple[bool, int, float, str, Node, tuple[str, ...]]]:
+        for (short, obstacles), nodes in misses.items():
+            for node in nodes if _lasting(obstacles) == fewest else ():
+                lacking = 0.0
+                for name in short:
+                    lacking += (size[name] - node.free.get(name, 0)) / size[name]
+                yield not fits(wanted, node.capacity), len(obstacles), lacking, node.id, node, obstacles
+
+    *_, node, obstacles = min(distances())
+    return _Nearest(node, shortfall(wanted, node.free), list(obstacles))
+
+
+def _ruled_out(fit: Fit, misses: dict[_Miss, list[Node]]) -> Cause:
     """A node counts under each of its causes."""
-    ask = fit.ask
-
-    def distance(miss: _Miss) -> tuple[object, ...]:
-        lasting = set(miss.obstacles) - {RESERVED, FAILED_BIND}
-        lacking = sum(amount / ask.resource[name] for name, amount in miss.short.items())
-        return len(lasting), not fits(ask.shape.amounts, miss.node.capacity), len(miss.obstacles), lacking, miss.node.id
-
-    tally = Counter(f"node(s) were short of {name}" for miss in misses for name in miss.short)
-    tally.update(obstacle for miss in misses for obstacle in miss.obstacles)
+    ask, total = fit.ask, sum(map(len, misses.values()))
+    tally: Counter[str] = Counter()
+    for (short, obstacles), nodes in misses.items():
+        for cause in (*(f"node(s) were short of {name}" for name in short), *obstacles):
+            tally[cause] += len(nodes)
     counts = dict(sorted(tally.items(), key=lambda pair: (-pair[1], pair[0])))
-    nearest = min(misses, key=distance)
+    nearest = _nearest(ask, misses)
     if ask.required_node:
         text = f"Its required node {nearest.node.id} {_faults(fit, nearest)}."
     else:
         listed = "; ".join(_sentence(count, cause) for cause, count in counts.items())
-        text = f"No node of {len(misses):,} can take {ask.key}: {listed}. "
+        text = f"No node of {total:,} can take {ask.key}: {listed}. "
         text += f"Nearest miss: {nearest.node.id}, which {_faults(fit, nearest)}."
-    others = (held for miss in misses if RESERVED in miss.obstacles for held in miss.node.reservations.values())
+    closed = (node for (_, obstacles), nodes in misses.items() if RESERVED in obstacles for node in nodes)
+    others = (held for node in closed for held in node.reservations.values())
     reserved = nsmallest(RESERVATIONS_NAMED, others, key=lambda held: (held.stale_at, held.ask.seq))
     if reserved:
         text += f" Reserved: {', '.join(_reserved_by(held, fit.now) for held in reserved)}."
     details = {
-        "nodes": len(misses),
+        "nodes": total,
         "ruledOut": counts,
         "nearestMiss": {"nodeID": nearest.node.id, "short": nearest.short, "obstacles": nearest.obstacles},
         "reservations": [_reservation(held) for held in reserved],
@@ -114,7 +137,7 @@ def _singular(predicate: str) -> str:
     return predicate.replace("were ", "was ", 1) if predicate.startswith("were ") else predicate
 
 
-def _faults(fit: Fit, miss: _Miss) -> str:
+def _faults(fit: Fit, miss: _Nearest) -> str:
     faults = [f"is short of {amounts(miss.short)}"] if miss.short else []
     for obstacle in miss.obstacles:
         if obstacle == FAILED_BIND and fit.ask.avoided:
@@ -126,8 +149,8 @@ def _faults(fit: Fit, miss: _Miss) -> str:
     return " and ".join(faults)
 
 
-def _remedy(fit: Fit, nearest: _Miss) -> str:
-    if set(nearest.obstacles) - {RESERVED, FAILED_BIND}:
+def _remedy(fit: Fit, nearest: _Nearest) -> str:
+    if _lasting(nearest.obstacles):
         return "No node suits it as things are: change its constraints or the nodes, or add a node that does."
     if not fits(fit.ask.shape.amounts, nearest.node.capacity):
         return "No node that suits it is large enough, even empty: ask for less, or add a larger node."

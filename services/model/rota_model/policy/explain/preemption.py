@@ -1,5 +1,7 @@
 """Whether preemption will help an ask, and when."""
 
+from collections.abc import Iterator
+
 from rota_model.policy.explain.cause import Cause
 from rota_model.policy.fit import Fit
 from rota_model.policy.forced_victims import for_required_node
@@ -9,7 +11,7 @@ from rota_model.policy.reservations import could_ever_hold, open_to_preemptor
 from rota_model.policy.victims import Preemptor
 from rota_model.policy.waiting import may_preempt_at, never_preempts
 from rota_model.policy.wording import amounts, counted, duration
-from rota_model.state import Ask, Partition, State
+from rota_model.state import Ask, Node, Partition, State
 
 
 def outlook(state: State, partition: Partition, fit: Fit) -> Cause:
@@ -47,19 +49,24 @@ def _between_queues(partition: Partition, fit: Fit) -> str:
     ask, leaf = fit.ask, fit.ask.app.queue
     if leaf.settings.guaranteed and (obstacle := _over_guarantee(ask)):
         return obstacle
-    suitable = [node for node in partition.nodes.values() if node.schedulable and could_ever_hold(node, ask.shape)]
-    if not suitable:
+
+    def suitable() -> Iterator[Node]:
+        return (node for node in partition.nodes.values() if node.schedulable and could_ever_hold(node, ask.shape))
+
+    def unreserved() -> Iterator[Node]:
+        return (node for node in suitable() if open_to_preemptor(node, ask.priority, fit.now, ask))
+
+    if not any(suitable()):
         return "no node would do even if it were empty"
     preemptor = Preemptor(fit)
     if preemptor.scope is leaf:
         return f"{leaf.path} is " + ("fenced" if leaf.settings.preemptionPolicy == "fence" else "at a max by itself")
-    unreserved = [node for node in suitable if open_to_preemptor(node, ask.priority, fit.now, ask)]
-    if not preemptor.cutoffs and not any(node.reservations.keys() - {ask.key} for node in unreserved):
+    if not preemptor.cutoffs and not any(node.reservations.keys() - {ask.key} for node in unreserved()):
         under = preemptor.scope.path
         return f"no other queue under {under} is over its guarantee with work of no higher priority that it may take"
-    if not unreserved:
+    if not any(unreserved()):
         return "every node that would do is reserved for another ask"
-    plans = filter(None, map(preemptor.plan, unreserved))
+    plans = filter(None, map(preemptor.plan, unreserved()))
     # Which node is best will have changed by the time that a young ask may preempt.
     plan = next(plans, None) if fit.now < may_preempt_at(ask) else min(plans, key=lambda p: p.rank, default=None)
     if plan is None:
