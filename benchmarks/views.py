@@ -20,13 +20,17 @@ import httpx
 from rota.output import LogLevel, set_up_logging
 from rota_events.log import Topic
 from rota_model.config.units import HOUR, SECOND
+from rota_model.policy.neighbours import ANTI_AFFINITY
 from rota_schemas import tags
 from rota_schemas.records import (
     AddApplicationRequest,
     Allocation,
     AllocationRelease,
     AllocationReleasesRequest,
+    Constraints,
+    LabelSelector,
     NodeInfo,
+    PodAffinityTerm,
     PreemptionPolicy,
     UserGroupInformation,
 )
@@ -62,7 +66,7 @@ def asks(app, keys, vcore=1000, **fields):
             allocationKey=key,
             applicationID=app,
             resourcePerAlloc=size,
-            allocationTags={tags.NAMESPACE: "batch", tags.POD_NAME: f"pod-{key}"},
+            allocationTags={tags.NAMESPACE: "batch", tags.POD_NAME: f"pod-{key}", f"{tags.LABEL}job": app},
             **fields,
         )
         for key in keys
@@ -102,7 +106,10 @@ async def write_history(address, cluster, options):
     core, events, marks = VirtualCore(time.time_ns() - 2 * HOUR, "views"), [], {}
     core.listeners.append(lambda turn: events.extend(turn.events))
     size = {"vcore": 32_000, "memory": 128 * GIB}
-    nodes = [NodeInfo(nodeID=f"node-{n}", action="CREATE", schedulableResource=size) for n in range(options.nodes)]
+    nodes = [
+        NodeInfo(nodeID=f"node-{n}", action="CREATE", schedulableResource=size, attributes={"zone": str(n % 3)})
+        for n in range(options.nodes)
+    ]
     core.send(RegisterResourceManagerRequest(rmID=RM_ID, config=CONFIG), NodeRequest(rmID=RM_ID, nodes=nodes))
     async with address.open() as journal, journal.writer() as writer:
         while core.state.seq < options.events or cluster.jobs * PER_APPLICATION < options.allocations:
@@ -116,6 +123,9 @@ async def write_history(address, cluster, options):
         core.send(
             application("urgent", "root.urgent"), asks("urgent", ["fits-nowhere"], 32_000, preemptionPolicy=preempting)
         )
+        last_job = LabelSelector(matchLabels={"job": f"app-{cluster.jobs - 1}"})
+        apart = Constraints(podAntiAffinity=[PodAffinityTerm(topologyKey="zone", labelSelector=last_job)])
+        core.send(asks("urgent", ["keeps-apart"], constraints=apart))
         core.run_until(core.now + SECOND)
         await writer.commit(events)
     return core.state.seq, marks
@@ -128,16 +138,17 @@ async def timed(http, path):
 
 
 async def replies(http, cluster, options):
-    app, base = f"app-{cluster.jobs - 1}", "/ws/v1/partition/default"
-    total = options.allocations * 1000
+    app, leaf, base = f"app-{cluster.jobs - 1}", LEAVES[(cluster.jobs - 1) % len(LEAVES)], "/ws/v1/partition/default"
+    total, repelled = options.allocations * 1000, {ANTI_AFFINITY: options.nodes}
     checks = {
         f"{base}/queues": lambda body: body["allocatedResource"]["vcore"] == total,
         "/rota/v1/queues": lambda body: body["items"][0]["allocations"] == options.allocations,
         f"{base}/application/{app}": lambda body: len(body["allocations"]) == PER_APPLICATION,
-        f"{base}/queue/{LEAVES[0]}/applications": lambda body: body[0]["queueName"] == LEAVES[0],
+        f"{base}/queue/{leaf}/applications": lambda body: body[0]["queueName"] == leaf,
         "/rota/v1/applications?limit=100": lambda body: body["items"][0]["applicationID"] == "urgent",
         "/rota/v1/why/over-max": lambda body: body["causes"][0]["kind"] == "queue_max",
         "/rota/v1/why/fits-nowhere": lambda body: body["causes"][0]["details"]["nodes"] == options.nodes,
+        "/rota/v1/why/keeps-apart": lambda body: body["causes"][0]["details"]["ruledOut"] == repelled,
         "/rota/v1/why/batch/pod-app-0-7": lambda body: body["id"] == "app-0-7",
         "/rota/v1/story/application/app-0": lambda body: body["items"][0]["type"] == "ApplicationAdded",
         "/rota/v1/nodes?limit=10000": lambda body: body["total"] == options.nodes,
@@ -151,11 +162,22 @@ async def replies(http, cluster, options):
 
 async def past_views(http, marks):
     times = []
-    for seq in sorted(marks)[:: max(1, len(marks) // 12)]:
+    for seq in sorted(marks)[:: max(1, len(marks) // 30)]:
         seconds, response = await timed(http, f"/rota/v1/queues?at_seq={seq}")
         assert response.json()["items"][0]["allocations"] == marks[seq]
         times.append(seconds)
     print(f"A past view, at {len(times)} points: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
+
+
+async def past_views_of_the_load(http, first):
+    """A projector that is behind takes fewer checkpoints, so these are the slowest."""
+    last = (await http.get("/rota/v1/status")).json()["seq"]
+    times = []
+    for seq in range(first + 1, last, (last - first) // 30):
+        seconds, response = await timed(http, f"/rota/v1/queues?at_seq={seq}")
+        assert response.json()["seq"] == seq
+        times.append(seconds)
+    print(f"A past view of that load and burst: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
 
 
 def page(port, nodes):
@@ -165,10 +187,11 @@ def page(port, nodes):
             tab = browser.new_page(viewport={"width": 1440, "height": 900})
             began = time.perf_counter()
             tab.goto(f"http://127.0.0.1:{port}/", wait_until="commit")
-            tab.wait_for_selector(".cell")
+            tab.wait_for_selector(".heat")
             tab.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
             times.append(time.perf_counter() - began)
-            assert tab.locator(".cell").count() == nodes
+            shades = tab.locator(".mosaic path[style]").evaluate_all("paths => paths.map(p => p.getAttribute('d'))")
+            assert (sum(outline.count("M") for outline in shades) or tab.locator(".cell").count()) == nodes
             tab.close()
     print(f"The page, with every node drawn: median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
 
@@ -219,7 +242,7 @@ async def under_load(address, http, port, cluster, options):
             count = options.allocations // 2 // PER_APPLICATION
             found = await delays(journal, http, journal.publish(cluster.renew(count)), count * PER_APPLICATION)
             print(f"Caught up {found[-1]:.2f} s after a burst of {count * PER_APPLICATION:,} asks and as many releases")
-    rows = (await http.get("/rota/v1/queues")).json()["items"]  # the urgent ask is placed once its node has emptied
+    rows = (await http.get("/rota/v1/queues")).json()["items"]  # the urgent asks are placed once room comes
     assert sum(row["allocations"] for row in rows if row["queue"] in LEAVES) == options.allocations
 
 
@@ -241,6 +264,7 @@ async def main(options, directory):
                     await past_views(http, marks)
                     await asyncio.to_thread(page, port, options.nodes)
                     await under_load(address, http, port, cluster, options)
+                    await past_views_of_the_load(http, last)
 
 
 if __name__ == "__main__":

@@ -180,6 +180,32 @@ def test_the_keyboard_and_the_themes(page, site):
     expect(page.get_by_role("dialog")).to_be_visible()
 
 
+def test_a_large_map_by_pointer_and_by_keyboard(page, tmp_path):
+    steps = "".join(f"  - node: {{id: n{number:03}, resources: {{vcore: 2}}}}\n" for number in range(300))
+    steps += "  - foreign: {key: f, name: logs, node: n060, resources: {vcore: 1}}\n"
+    address = LogAddress(data=tmp_path)
+    run(write(address, played(f"{ONE_QUEUE}\nsteps:\n{steps}").events))
+    with serving("projector", address) as url:
+        page.goto(f"{url}#/nodes")
+        expect(page.locator(".mosaic svg")).to_have_attribute("viewBox", "0 0 57 6")
+        expect(page.locator(".mosaic path[style*='50%']")).to_have_attribute("d", "M3 1h0.84v0.84h-0.84z")
+        box = page.locator(".mosaic").bounding_box()
+        side = box["width"] / 57
+        page.mouse.move(box["x"] + 56.5 * side, box["y"] + 5.5 * side)  # past the last node
+        expect(page.get_by_role("tooltip")).to_be_hidden()
+        page.mouse.click(box["x"] + 3.5 * side, box["y"] + 1.5 * side)
+        expect(page.locator("h1 b")).to_have_text("n060")
+        page.mouse.move(0, 0)
+        page.go_back()
+        page.locator(".mosaic .cell").focus()
+        expect(page.get_by_role("tooltip")).to_contain_text("Foreign: logs")
+        for key in ("ArrowUp", "ArrowUp", "ArrowRight", "ArrowDown", "ArrowDown"):
+            page.keyboard.press(key)
+        expect(page.get_by_role("tooltip")).to_contain_text("n118")
+        page.keyboard.press("Enter")
+        expect(page.locator("h1 b")).to_have_text("n118")
+
+
 def test_names_stay_text(page, tmp_path):
     name = "<script>alert(1)</script>\"'><img src=x onerror=alert(2)>?#%\x1b[31m"
     shown, written = name.replace("\x1b", "\\u001b"), '"' + name.replace('"', '\\"').replace("\x1b", "\\e") + '"'

@@ -9,7 +9,7 @@ from rota_model.state import Partition, Queue
 from rota_model.state.resources import Resource
 
 INTERVAL = 5 * SECOND
-_QUEUES = 8
+_QUEUES = 16
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { SECTIONS } from "./frame.js";
-import { moveInMap, nodeTip } from "./nodes.js";
+import { followPointer, moveInMap, nodeTip } from "./heatmap.js";
 import { to } from "./place.js";
 import { nudge } from "./timebar.js";
 
@@ -37,8 +37,9 @@ export function listenToKeys(go, actions) {
 
 export function listenForTips() {
   const tip = byId("tip");
-  const show = ({ target, clientX, clientY }) => {
-    const owner = target.closest?.("[data-tip], [data-node]");
+  const show = (event) => {
+    const { clientX, clientY } = event;
+    const owner = followPointer(event).closest?.("[data-tip], [data-node]");
     tip.hidden = !owner;
     if (!owner) return;
     tip.textContent = owner.dataset.tip ?? nodeTip(owner.dataset.node);
@@ -47,6 +48,6 @@ export function listenForTips() {
     tip.style.left = `${Math.max(0, x + tip.offsetWidth > innerWidth - 8 ? x - tip.offsetWidth - 28 : x)}px`;
     tip.style.top = `${Math.max(0, y + tip.offsetHeight > innerHeight - 8 ? y - tip.offsetHeight - 28 : y)}px`;
   };
-  for (const type of ["pointermove", "focusin"]) addEventListener(type, show);
+  for (const type of ["pointermove", "pointerdown", "focusin"]) addEventListener(type, show);
   for (const type of ["hashchange", "scroll"]) addEventListener(type, () => (tip.hidden = true), true);
 }

@@ -1,8 +1,9 @@
-// The heat map of nodes, and one node.
+// The view of all nodes, and of one.
 
-import { h, printable } from "./dom.js";
+import { h } from "./dom.js";
 import { eventList, STORY } from "./events.js";
-import { amount, amounts, count, counted, duration, label, of, percent, resourceNames, share } from "./format.js";
+import { amount, amounts, count, counted, duration, label, of, percent, resourceNames } from "./format.js";
+import { heatMap, stateOf, use } from "./heatmap.js";
 import {
   askLink,
   badge,
@@ -10,7 +11,6 @@ import {
   empty,
   facts,
   filter,
-  legend,
   link,
   meter,
   more,
@@ -18,87 +18,8 @@ import {
   resourceChoices,
   table,
 } from "./parts.js";
-import { to } from "./place.js";
 
-const TILES_UP_TO = 240;
-const GROUPS = 12;
 const ROWS = 100;
-
-const use = (node, resource) =>
-  share(node.allocated, node.capacity, resource) + share(node.occupied, node.capacity, resource);
-const stateOf = (node) => (!node.schedulable ? "Drained" : node.reservedFor.length ? "Reserved" : "Open");
-
-let mapped = new Map();
-
-/** Worked out only when pointed at, since a map has thousands of cells. */
-export function nodeTip(id) {
-  const node = mapped.get(id);
-  const lines = [
-    id,
-    resourceNames(node.capacity)
-      .map((name) => `${label(name)} ${percent(use(node, name))}`)
-      .join(" · "),
-    `${counted(node.allocations, "allocation")}${node.schedulable ? "" : ", drained"}`,
-    ...node.reservedFor.map((key) => `Reserved for ${key}`),
-    ...node.foreign.slice(0, 8).map((pod) => `Foreign: ${pod.name}`),
-  ];
-  return lines.map(printable).join("\n");
-}
-
-function cell(node, resource, tiles, first) {
-  const offered = of(node.capacity, resource) > 0;
-  const heat = Math.min(1, use(node, resource));
-  const foreign = share(node.occupied, node.capacity, resource);
-  return h(
-    `a.cell.${stateOf(node).toLowerCase()}.${offered ? "" : "without"}.${foreign > (tiles ? 0 : 0.05) ? "shared" : ""}`,
-    {
-      href: to("nodes", node.nodeID),
-      style: `--heat:${percent(heat)};--foreign:${percent(foreign)}`,
-      tabindex: first ? 0 : -1,
-      "data-node": node.nodeID,
-      "aria-label": !tiles && `${node.nodeID}, ${percent(heat)}, ${stateOf(node)}`,
-    },
-    tiles && [
-      h("span", node.nodeID),
-      h("div", h("strong", offered ? percent(heat) : "–"), h("small", `${count(node.allocations)} placed`)),
-      node.foreign
-        .slice(0, 2)
-        .map((pod, index) =>
-          h("small", pod.name, index === 1 && node.foreign.length > 2 && ` +${node.foreign.length - 2}`),
-        ),
-    ],
-  );
-}
-
-/** Nodes of one size stand together. */
-export function heatMap(nodes, resource, tiles) {
-  if (!nodes.length) return empty("No nodes", "They appear as soon as a shim registers them.");
-  mapped = new Map(nodes.map((node) => [node.nodeID, node]));
-  const named = new Map();
-  const sizeOf = ({ capacity }) => {
-    const exact = JSON.stringify(capacity);
-    return named.get(exact) ?? named.set(exact, amounts(capacity)).get(exact);
-  };
-  const groups = [...Map.groupBy(nodes, sizeOf)].sort((a, b) => b[1].length - a[1].length);
-  if (groups.length > GROUPS) groups.push(["other sizes", groups.splice(GROUPS - 1).flatMap(([, members]) => members)]);
-  const size = tiles ? "tiles" : nodes.length > 1000 ? "tiny" : nodes.length > TILES_UP_TO ? "small" : "";
-  const group = ([capacity, members]) => [
-    h("h3", h("strong", counted(members.length, "node")), capacity),
-    h(
-      `div.cells.${size}`,
-      members.map((node, index) => cell(node, resource, tiles, index === 0)),
-    ),
-  ];
-  return [
-    h("div.heat", groups.map(group)),
-    legend([
-      [`${label(resource)}, 0 to 100%`, "ramp"],
-      ["reserved", "reserved"],
-      ["drained", "drained"],
-      ["foreign share", "foreign"],
-    ]),
-  ];
-}
 
 function foreignPods(nodes) {
   const pods = nodes.flatMap((node) => node.foreign.map((pod) => ({ ...pod, nodeID: node.nodeID })));
@@ -119,8 +40,7 @@ export const nodes = {
     const named = (name) => name.toLowerCase().includes(wanted);
     const shown = page.nodes.filter((node) => named(node.nodeID) || node.foreign.some((pod) => named(pod.name)));
     const controls = [filter("search", "Node or foreign pod", page.query), resourceChoices(page)];
-    const map =
-      shown.length || !wanted ? heatMap(shown, page.resource, shown.length <= TILES_UP_TO) : empty("No node matches");
+    const map = shown.length || !wanted ? heatMap(shown, page.resource, true) : empty("No node matches");
     return [card(counted(shown.length, "node"), controls, map), foreignPods(shown)];
   },
 };
@@ -187,12 +107,3 @@ export const node = {
     ];
   },
 };
-
-/** Arrow keys move among the cells of a map. */
-export function moveInMap(from, key) {
-  const cells = [...from.closest(".heat").querySelectorAll(".cell")];
-  const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[key];
-  const onward = step > 0 ? cells.slice(cells.indexOf(from) + 1) : cells.slice(0, cells.indexOf(from)).reverse();
-  const vertical = key === "ArrowUp" || key === "ArrowDown";
-  onward.find((cell) => !vertical || cell.offsetLeft === from.offsetLeft)?.focus();
-}

@@ -5,7 +5,7 @@ import { sparkline, useChart, waitingChart } from "./charts.js";
 import { h } from "./dom.js";
 import { eventList } from "./events.js";
 import { amount, count, counted, duration, iso, label, of, percent, resourceNames, share } from "./format.js";
-import { heatMap } from "./nodes.js";
+import { heatMap } from "./heatmap.js";
 import { card, empty, link, more, resourceChoices, table } from "./parts.js";
 import { queueTree } from "./queues.js";
 import { reservationTable } from "./reservations.js";

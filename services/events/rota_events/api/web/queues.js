@@ -41,13 +41,21 @@ function bar(row, ceiling, page) {
   );
 }
 
-function name(row) {
-  const depth = row.queue.split(".").length - 1;
+const depthOf = (row) => row.queue.split(".").length - 1;
+
+/** A summary shows as many whole levels as it has rows for, and not just the first branch. */
+function levelsFor(rows, most) {
+  const tooDeep = rows.map(depthOf).sort((a, b) => a - b)[most] ?? Infinity;
+  return Math.max(1, tooDeep - 1);
+}
+
+function name(row, levels) {
+  const depth = depthOf(row);
   const open = String(!folded.has(row.queue));
   return h(
     "div.branch",
     { style: `padding-left:${depth * 16}px` },
-    row.leaf
+    row.leaf || depth === levels
       ? h("span.twig")
       : h("button.twig", {
           "data-do": "fold",
@@ -68,6 +76,7 @@ function name(row) {
 
 export function queueTree(page, { full, from = 0, most }) {
   const { resource } = page;
+  const levels = full ? Infinity : levelsFor(page.queues, most);
   const ceilings = new Map();
   for (const row of page.queues) {
     const above = ceilings.get(parentOf(row.queue));
@@ -78,7 +87,7 @@ export function queueTree(page, { full, from = 0, most }) {
     return value === undefined ? h("span.none", "–") : h(`span.${classes}`, amount(resource, value));
   };
   const columns = [
-    ["Queue", name],
+    ["Queue", (row) => name(row, levels)],
     ["", (row) => bar(row, ceilings.get(row.queue), page), "wide"],
     ["Used", figure("allocated", "strong"), "num"],
     ["Pending", figure("pending", "warned"), "num"],
@@ -96,7 +105,7 @@ export function queueTree(page, { full, from = 0, most }) {
       ["Waiting", (row) => (row.waiting ? h("span.warned", count(row.waiting)) : h("span.none", "–")), "num"],
     );
   }
-  const rows = page.queues.filter((row) => !hidden(row.queue));
+  const rows = page.queues.filter((row) => depthOf(row) <= levels && !hidden(row.queue));
   const items = rows.slice(from, from + most);
   return [
     table(columns, items),
