@@ -100,7 +100,7 @@ steps:
 """
     found = await records_of(embedded, ONE_QUEUE + steps)
     removed = {each for each in brief(found, APP, "gang") + brief(found, APP, "job") if each[0] == REMOVE and each[2]}
-    assert removed == {(REMOVE, 502, "hold-1"), (REMOVE, 102, "hold-2"), (REMOVE, 504, "task")}
+    assert removed == {(REMOVE, 502, "hold-1"), (REMOVE, 102, "hold-1"), (REMOVE, 102, "hold-2"), (REMOVE, 504, "task")}
     assert brief(found, NODE, "box")[-5:] == [
         (SET, 304, ""),
         (SET, 302, ""),
@@ -108,6 +108,26 @@ steps:
         (SET, 302, ""),
         (REMOVE, 300, ""),
     ]
+
+
+async def test_roots_max_follows_the_nodes_and_types_that_they_lack_are_left_out(embedded):
+    steps = """
+steps:
+  - node: {id: box, count: 2, resources: {vcore: 2, hugepages-1Gi: 0}}
+  - resizeNode: {id: box-1, resources: {vcore: 2}}
+  - resizeNode: {id: box-2, resources: {vcore: 3}}
+  - removeNode: box-1
+  - removeNode: box-2
+"""
+    found = await records_of(embedded, ONE_QUEUE + steps)
+    cores = [{"resources": {"vcore": {"value": value}}} for value in (2000, 4000, 5000, 3000)]
+    assert [each["resource"] for each in found if each.get("eventChangeDetail") == 403] == [*cores, {}]
+    assert brief(found, QUEUE, "root") == [(ADD, 0, ""), *[(SET, 403, "")] * 5]
+    assert [each["resource"] for each in found if each["objectID"] == "box-1"] == [{}, cores[0], {}, {}]
+
+
+async def test_an_empty_start_or_count_is_the_default(get, found):
+    assert (await get("/ws/v1/events/batch?start=&count="))["EventRecords"] == found
 
 
 async def test_quota_changes_and_maxapplications(embedded):
@@ -163,11 +183,11 @@ steps:
         async def batch(**query):
             return (await http.get("/ws/v1/events/batch", params=query)).json()
 
-        total = 2 + 2 + 2 + 2 + 3000 * 4  # queues, the node, the application, its states, and four for each task
+        total = 2 + 3 + 2 + 2 + 3000 * 4  # queues, the node, the application, its states, and four for each task
         start, rest = await batch(count=50_000), await batch(start=10_000)
         assert (start["InstanceUUID"], start["LowestID"], start["HighestID"]) == ("scenario", 0, total - 1)
         assert (len(start["EventRecords"]), len(rest["EventRecords"])) == (10_000, total - 10_000)
         assert (await batch(start=4321, count=700))["EventRecords"] == start["EventRecords"][4321:5021]
         assert (await batch(start=total))["EventRecords"] is None
         early = await batch(at_seq=first(events, "NodeAdded").seq)
-        assert (early["HighestID"], early["EventRecords"]) == (3, start["EventRecords"][:4])
+        assert (early["HighestID"], early["EventRecords"]) == (4, start["EventRecords"][:5])

@@ -270,11 +270,107 @@ async def test_the_configuration_as_yaml_and_as_json(http):
         "Name": "ml",
         "Resources": {"Guaranteed": {"vcore": "2"}, "Max": {"vcore": "2"}},
         "MaxApplications": 5,
+        "ChildTemplate": {"Resources": {}},
         "Properties": {"preemption.delay": "90s", "priority.offset": "5"},
     }
     for text, same in ((applied.config, True), (as_yaml.text, False)):
         answer = (await http.post("/ws/v1/validate-conf", content=text)).json()
         assert (answer["allowed"], answer["checksumMatch"]) == (True, same)
+
+
+async def test_the_configuration_has_empty_sections_only_in_json_and_empty_values_in_neither(embedded):
+    steps = """
+config:
+  partitions:
+    - name: Default
+      preemption: {enabled: false}
+      usergroupresolver: {type: os}
+      limits: [{users: [ann], maxapplications: 9}]
+      placementrules: [{name: user, create: false}, {name: provided, filter: {users: [ann]}}]
+      queues: [{name: work, parent: false, maxapplications: 0, properties: {}}]
+steps: [{wait: 1s}]
+"""
+    await write(embedded, played(steps).events)
+    async with api(embedded) as http:
+        as_yaml = yaml.safe_load((await http.get("/ws/v1/config")).text)
+        as_json = (await http.get("/ws/v1/config", headers={"Accept": "application/json"})).json()
+    limits = [{"limit": "", "users": ["ann"], "maxapplications": 9}]
+    assert as_yaml["partitions"] == [
+        {
+            "name": "default",
+            "preemption": {"enabled": False},
+            "usergroupresolver": {"type": "os"},
+            "limits": limits,
+            "placementrules": [{"name": "user"}, {"name": "provided", "filter": {"type": "", "users": ["ann"]}}],
+            "queues": [{"name": "root", "parent": True, "limits": limits, "queues": [{"name": "work"}]}],
+        }
+    ]
+    limits = [{"Limit": "", "Users": ["ann"], "MaxApplications": 9}]
+    empty = {"Resources": {}, "ChildTemplate": {"Resources": {}}}
+    assert as_json["Partitions"] == [
+        {
+            "Name": "default",
+            "Preemption": {"Enabled": False},
+            "UserGroupResolver": {"type": "os"},
+            "NodeSortPolicy": {"Type": ""},
+            "Limits": limits,
+            "PlacementRules": [
+                {"Name": "user", "Filter": {"Type": ""}},
+                {"Name": "provided", "Filter": {"Type": "", "Users": ["ann"]}},
+            ],
+            "Queues": [
+                {"Name": "root", "Parent": True, "Limits": limits, "Queues": [{"Name": "work", **empty}], **empty}
+            ],
+        }
+    ]
+
+
+async def test_a_trailing_slash_is_redirected(http):
+    moved = await http.get(f"{P}/queue/root.a%2Fb/?subtree")
+    assert (moved.status_code, moved.headers["Location"]) == (301, f"{P}/queue/root.a%2Fb?subtree")
+    text = first(busy(), "ConfigurationApplied").config
+    assert (await http.post("/ws/v1/validate-conf/", content=text, follow_redirects=True)).json()["allowed"] is True
+
+
+async def test_a_type_that_a_node_has_none_of_is_left_out(embedded):
+    steps = """
+steps:
+  - node: {id: box, resources: {vcore: 2, gpu: 1, hugepages-1Gi: 0}}
+  - app: {id: job, queue: root.work}
+  - ask: {app: job, key: task, resources: {vcore: 1, gpu: 1}, node: box}
+  - resizeNode: {id: box, resources: {vcore: 2, gpu: 0, hugepages-1Gi: 0}}
+"""
+    await write(embedded, played(ONE_QUEUE + steps).events)
+    async with api(embedded) as http:
+        node = (await http.get(f"{P}/node/box")).json()
+        (partition,) = (await http.get("/ws/v1/scheduler/node-utilizations")).json()
+    assert (node["capacity"], node["utilized"]) == ({"vcore": 2000}, {"vcore": 50})
+    assert [each["type"] for each in partition["utilizations"]] == ["vcore"]
+
+
+async def test_only_a_leaf_shows_its_preemption_delay(embedded):
+    config = ONE_QUEUE.replace("name: root,", "name: root, properties: {preemption.delay: 10s},")
+    await write(embedded, played(config + "steps: [{wait: 1s}]").events)
+    async with api(embedded) as http:
+        root = (await http.get(f"{P}/queues")).json()
+    assert (root["preemptionDelay"], root["children"][0]["preemptionDelay"]) == ("30s", "10s")
+
+
+async def test_scheduling_is_attempted_beyond_a_queues_max_but_not_beyond_a_users_limit(embedded):
+    bounds = "resources: {max: {vcore: 2}}, limits: [{limit: x, users: [ann], maxresources: {vcore: 1}}]"
+    steps = """
+steps:
+  - node: {id: box, resources: {vcore: 8}}
+  - app: {id: limited, queue: root.work, user: ann}
+  - app: {id: free, queue: root.work, user: bob}
+  - ask: {app: limited, key: one, resources: {vcore: 3}}
+  - ask: {app: free, key: two, resources: {vcore: 3}}
+  - wait: 1s
+"""
+    await write(embedded, played(ONE_QUEUE.replace("name: work", f"name: work, {bounds}") + steps).events)
+    async with api(embedded) as http:
+        apps = (await http.get(f"{P}/applications/active")).json()
+    assert [app["requests"][0].get("schedulingAttempted") for app in apps] == [None, True]
 
 
 @pytest.mark.parametrize(

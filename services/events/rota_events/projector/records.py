@@ -6,9 +6,10 @@ from typing import Any
 from rota_events.projector.annals import TIMEOUTS
 from rota_model.policy import quota, wording
 from rota_model.policy.order import ask_key
-from rota_model.state import Application, Ask, State
+from rota_model.state import Application, Ask, Queue, State
 from rota_model.state.resources import Resource, shortfall
 from rota_schemas import events as e
+from rota_schemas.limits import MAX_QUANTITY
 from rota_schemas.records import ApplicationState, QueueSettings, TerminationType
 
 Record = tuple[int, int, int, str, str, Resource | None, str]
@@ -51,6 +52,11 @@ TERMINATION_DETAILS: dict[TerminationType, int] = {
 def records_of(state: State, event: e.Event) -> list[Record]:
     handler = _HANDLERS.get(type(event))
     return list(handler(state, event)) if handler else []
+
+
+def offered(capacity: Resource) -> Resource:
+    """Kubernetes lists types that a node has none of, such as huge pages. YuniKorn's readers never see those."""
+    return {name: amount for name, amount in capacity.items() if amount}
 
 
 def _go(resource: Resource) -> str:
@@ -104,8 +110,9 @@ def _ask_added(state: State, event: e.AskAdded) -> Iterator[Record]:
 
 
 def _ask_removed(state: State, event: e.AskRemoved) -> Iterator[Record]:
+    """A gang's timeout ends the request of each placeholder, placed or not. Other timeouts end only the allocation."""
     timed_out = event.cause in TIMEOUTS
-    if not (event.placed and (timed_out or event.cause == "NODE_REMOVED")):
+    if event.cause == "GANG_TIMEOUT" or not (event.placed and (timed_out or event.cause == "NODE_REMOVED")):
         detail = REQUEST_TIMEOUT if timed_out else REQUEST_CANCEL
         yield APP, REMOVE, detail, event.applicationID, event.allocationKey, event.resource, ""
 
@@ -227,21 +234,35 @@ def _schedulable(node: str, schedulable: bool) -> Record:
     return NODE, SET, NODE_SCHEDULABLE, node, "", None, f"schedulable: {str(schedulable).lower()}"
 
 
+def _root_resized(root: Queue, before: Resource, after: Resource) -> Iterator[Record]:
+    """Root's max is the nodes' capacity, so it moves with a node's."""
+    if offered(before) != offered(after):
+        names = sorted(root.max.keys() | after.keys())
+        total = {name: root.max.get(name, 0) - before.get(name, 0) + after.get(name, 0) for name in names}
+        capped = {name: min(amount, MAX_QUANTITY) for name, amount in offered(total).items()}
+        yield QUEUE, SET, QUEUE_MAX, root.path, "", capped, ""
+
+
 def _node_added(state: State, event: e.NodeAdded) -> Iterator[Record]:
     yield _schedulable(event.nodeID, event.schedulable)
-    yield NODE, ADD, NONE, event.nodeID, "", event.capacity, "Node added to the scheduler"
+    yield NODE, ADD, NONE, event.nodeID, "", offered(event.capacity), "Node added to the scheduler"
+    yield from _root_resized(state.partitions[event.partition].root, {}, event.capacity)
 
 
 def _node_updated(state: State, event: e.NodeUpdated) -> Iterator[Record]:
-    node = state.partitions[event.partition].nodes[event.nodeID]
-    if event.capacity != node.capacity:
-        yield NODE, SET, NODE_CAPACITY, node.id, "", event.capacity, ""
+    partition = state.partitions[event.partition]
+    node = partition.nodes[event.nodeID]
+    if offered(event.capacity) != offered(node.capacity):
+        yield NODE, SET, NODE_CAPACITY, node.id, "", offered(event.capacity), ""
+    yield from _root_resized(partition.root, node.capacity, event.capacity)
     if event.schedulable != node.schedulable:
         yield _schedulable(node.id, event.schedulable)
 
 
 def _node_removed(state: State, event: e.NodeRemoved) -> Iterator[Record]:
+    partition = state.partitions[event.partition]
     yield _schedulable(event.nodeID, False)
+    yield from _root_resized(partition.root, partition.nodes[event.nodeID].capacity, {})
     yield NODE, REMOVE, NODE_DECOMISSION, event.nodeID, "", None, "Node removed from the scheduler"
 
 

@@ -13,8 +13,10 @@ from rota_events.projector.narrative import WAITS
 from rota_events.projector.view import View
 from rota_model.config.units import DAY
 from rota_model.policy.order import MIN_PRIORITY, application_priority
-from rota_model.policy.waiting import wait_kind
+from rota_model.policy.quota import blocks
+from rota_model.policy.waiting import kind_of, wait_kind
 from rota_model.state import Application, Ask, Partition
+from rota_schemas.records import WaitKind
 
 router = APIRouter()
 
@@ -140,9 +142,16 @@ def _ask(ask: Ask, now: int) -> Body:
         placeholder=ask.placeholder,
         triggeredPreemption=ask.triggered_preemption,
         originator=ask.originator,
-        schedulingAttempted=kind in ("NODES", "REQUIRED_NODE"),
+        schedulingAttempted=_attempted(ask, kind),
         triggeredScaleUp=ask.scale_up_reported,
     )
+
+
+def _attempted(ask: Ask, kind: WaitKind) -> bool:
+    """An attempt begins once the application may run and its user has room, whether or not its queue has."""
+    if kind == "QUEUE_MAX":
+        return all(kind_of(block) in ("QUEUE_MAX", "NODES") for block in blocks(ask))
+    return kind in ("NODES", "REQUIRED_NODE")
 
 
 def allocation(ask: Ask, past: ApplicationPast) -> Body:

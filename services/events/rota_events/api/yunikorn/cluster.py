@@ -12,6 +12,7 @@ from rota_events.api.yunikorn.shapes import BASE, PARTITION, Body, ThePartition,
 from rota_events.projector.health import Check, checks
 from rota_events.projector.history import History
 from rota_events.projector.listings import asks_of
+from rota_events.projector.records import offered
 from rota_events.projector.view import View
 from rota_model.config.units import DAY, MINUTE
 from rota_model.state import Node, Partition
@@ -96,16 +97,17 @@ def _node(view: View, partition: Partition, node: Node) -> Body:
         )
         for key, pod in sorted(node.foreign.items())
     ]
+    capacity = offered(node.capacity)
     return body(
         {"nodeID": node.id, "schedulable": node.schedulable, "isReserved": bool(node.reservations)},
         hostName=node.attributes.get("si/hostname"),
         rackName=node.attributes.get("si/rackname"),
         attributes=node.attributes,
-        capacity=node.capacity,
+        capacity=capacity,
         allocated=node.allocated,
         occupied=node.occupied,
         available=node.free,
-        utilized=percentages(node.allocated, node.capacity),
+        utilized=percentages(node.allocated, capacity),
         allocations=[applications.allocation(ask, view.past_of(partition, ask.app)) for ask in asks_of(node)],
         foreignAllocations=foreign,
         reservations=sorted(node.reservations),
@@ -117,7 +119,7 @@ def nodes_by_tenth(nodes: Iterable[Node]) -> dict[str, list[list[str]]]:
     tenths: defaultdict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in range(10)])
     for node in nodes:
         used = percentages(node.allocated, node.capacity)
-        for name in node.capacity:
+        for name in offered(node.capacity):
             tenths[name][min(9, max(0, used.get(name, 0) - 1) // 10)].append(node.id)
     return dict(sorted(tenths.items()))
 
@@ -180,7 +182,18 @@ async def health_check(service: TheService, projector: TheProjector, view: TheVi
 
 @router.get(BASE + "/fullstatedump", include_in_schema=False)
 async def moved_state_dump(request: Request) -> Response:
-    return RedirectResponse("/debug/fullstatedump" + (request.url.query and f"?{request.url.query}"), 301)
+    return _moved(request, "/debug/fullstatedump")
+
+
+@router.api_route(BASE + "/{route:rest}/", methods=["GET", "POST"], include_in_schema=False)
+async def trailing_slash(request: Request) -> Response:
+    return _moved(request, request.scope["path"].rstrip("/"))
+
+
+def _moved(request: Request, path: str) -> Response:
+    """A client sends its body again only after a 307."""
+    query = request.url.query
+    return RedirectResponse(path + (query and f"?{query}"), 301 if request.method == "GET" else 307)
 
 
 @router.get("/debug/fullstatedump")

@@ -1,15 +1,17 @@
 """The configuration in force, and the check of another."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel
 
 from rota_events.api.context import TheView, reply
 from rota_events.api.yunikorn.shapes import BASE, Body, body
 from rota_model import config
-from rota_model.config.document import Document
+from rota_model.config import document
 from rota_model.config.unwrap import unwrap
 from rota_schemas.events import ConfigurationApplied
 from rota_schemas.limits import MAX_CONFIG_BYTES
@@ -23,8 +25,10 @@ _GO_NAMES = {
         *("AdminACL", "SubmitACL", "ChildTemplate", "MaxResources", "ResourceWeights"),
     )
 }
-_USERS_KEYS = ("properties", "guaranteed", "max", "maxresources", "resourceweights", "usergroupresolver")
-"""Maps whose keys are the same in JSON as in YAML."""
+_ALWAYS = {(document.Filter, "type"), (document.NodeSortPolicy, "type"), (document.Limit, "limit")}
+"""Written even when empty."""
+_SECTIONS: dict[str, BaseModel] = {"childtemplate": document.Template(), "filter": document.Filter()}
+"""What stands for each section that a document may lack."""
 
 
 @router.get(BASE + "/config")
@@ -35,40 +39,61 @@ async def configuration(view: TheView, request: Request) -> Response:
         raise HTTPException(404, "No configuration is in force yet")
     if request.headers.get("Accept") == "application/json":
         return reply(as_json(applied), view)
-    document = body({"partitions": _partitions(applied)}, checksum=applied.checksum, extra=applied.extraConfig)
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+    found = body({"partitions": _in_yaml(_partitions(applied))}, checksum=applied.checksum, extra=applied.extraConfig)
+    text = yaml.safe_dump(found, sort_keys=False, allow_unicode=True)
     return Response(text, headers={"Rota-Seq": str(view.seq)}, media_type="application/x-yaml; charset=UTF-8")
 
 
 def as_json(applied: ConfigurationApplied) -> Body:
     always = {
-        "Partitions": _go_named(_partitions(applied)),
+        "Partitions": _in_json(_partitions(applied)),
         "DeadlockDetectionEnabled": False,
         "DeadlockTimeoutSeconds": 0,
     }
     return body(always, Checksum=applied.checksum, Extra=applied.extraConfig)
 
 
-def _partitions(applied: ConfigurationApplied) -> list[Body]:
-    """As written, but with the root queue that may be left implicit."""
-    document = unwrap(applied.config, "queues.yaml")[1].validate(Document) or Document()
-    partitions: list[Body] = document.model_dump(exclude_unset=True, exclude_none=True)["partitions"]
-    for partition in partitions:
-        queues = partition.get("queues", [])
-        if len(queues) != 1 or queues[0].get("name", "").lower() != "root":
-            queues = [{"name": "root", "queues": queues}]
-        partition |= {"name": partition.get("name") or "default", "queues": [queues[0] | {"parent": True}]}
+def _partitions(applied: ConfigurationApplied) -> list[document.Partition]:
+    """As written, but with what may be left implicit: the name, the root queue, and root's limits."""
+    written = unwrap(applied.config, "queues.yaml")[1].validate(document.Document) or document.Document()
+    partitions = []
+    for partition in written.partitions:
+        top = partition.queues or []
+        root = top[0] if len(top) == 1 and top[0].name.lower() == "root" else document.Queue(name="root", queues=top)
+        root = root.model_copy(update={"parent": True, "limits": root.limits or partition.limits})
+        name = "default" if partition.name.lower() in ("", "default") else partition.name
+        partitions.append(partition.model_copy(update={"name": name, "queues": [root]}))
     return partitions
 
 
-def _go_named(value: Any) -> Any:
+def _fields(section: BaseModel) -> Iterator[tuple[str, Any]]:
+    """Its name first, and without empty values. Preemption's switches show if they were written, even as false."""
+    for key, value in sorted(section, key=lambda field: field[0] != "name"):
+        if isinstance(section, document.Preemption):
+            if key in section.model_fields_set:
+                yield key, value
+        elif (value := _SECTIONS.get(key, value) if value is None else value) or (type(section), key) in _ALWAYS:
+            yield key, value
+
+
+def _in_json(value: Any) -> Any:
+    """Every section is there, even if it is empty, so a script may reach into one unguarded."""
     if isinstance(value, list):
-        return list(map(_go_named, value))
-    if isinstance(value, dict):
-        return {
-            _GO_NAMES.get(key, key.capitalize()): item if key in _USERS_KEYS else _go_named(item)
-            for key, item in value.items()
-        }
+        return list(map(_in_json, value))
+    if isinstance(value, document.Resolver):
+        return dict(_fields(value))
+    if isinstance(value, BaseModel):
+        return {_GO_NAMES.get(key, key.capitalize()): _in_json(item) for key, item in _fields(value)}
+    return value
+
+
+def _in_yaml(value: Any) -> Any:
+    """A section that says nothing is left out."""
+    if isinstance(value, list):
+        return list(map(_in_yaml, value))
+    if isinstance(value, BaseModel):
+        found = {key: _in_yaml(item) for key, item in _fields(value)}
+        return {key: item for key, item in found.items() if key == "properties" or item not in ({}, {"type": ""})}
     return value
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator
 from starlette.types import Receive, Scope, Send
 
 from rota_events.api.context import JSON, Service, TheProjector, TheService, TheView, reply
@@ -22,16 +23,13 @@ MAX_STREAMS, MAX_STREAMS_PER_HOST = 100, 15
 _STREAM_STEP = 500
 _MAX_UNSIGNED = 2**64 - 1
 
-Unsigned = Annotated[int, Query(ge=0, le=_MAX_UNSIGNED)]
+Unsigned = Annotated[int, Query(ge=0, le=_MAX_UNSIGNED), BeforeValidator(lambda text: text or 0)]
+Count = Annotated[int, Query(ge=1, le=_MAX_UNSIGNED), BeforeValidator(lambda text: text or MAX_BATCH)]
+"""`count=` with no value is the default, as `start=` is."""
 
 
 @router.get(BASE + "/events/batch")
-async def batch(
-    projector: TheProjector,
-    view: TheView,
-    start: Unsigned = 0,
-    count: Annotated[int, Query(ge=1, le=_MAX_UNSIGNED)] = MAX_BATCH,
-) -> Response:
+async def batch(projector: TheProjector, view: TheView, start: Unsigned = 0, count: Count = MAX_BATCH) -> Response:
     history = projector.history
     total = history.records_until(view.seq)
     found = history.records(start, min(count, MAX_BATCH, total - start)) if start < total else []
@@ -82,8 +80,9 @@ async def _lines(projector: Projector, position: int) -> AsyncIterator[bytes]:
 
 def _record(time: int, record: Record) -> Body:
     kind, change, detail, object_id, reference, resource, message = record
+    amounts = {name: body({}, value=amount) for name, amount in (resource or {}).items()}
     return body(
-        {},
+        {"resource": body({}, resources=amounts)},
         type=kind,
         objectID=object_id,
         message=message,
@@ -91,5 +90,4 @@ def _record(time: int, record: Record) -> Body:
         eventChangeType=change,
         eventChangeDetail=detail,
         referenceID=reference,
-        resource=resource and {"resources": {name: body({}, value=amount) for name, amount in resource.items()}},
     )

@@ -8,10 +8,11 @@ from rota_model.config.units import HOUR, MINUTE, SECOND
 from rota_model.policy.order import MIN_PRIORITY, application_priority, seen_from_outside
 from rota_model.policy.quota import headroom
 from rota_model.state import Partition, Queue
-from rota_schemas.records import RuleStep
+from rota_schemas.records import QueueSettings, RuleStep
 
 router = APIRouter()
 
+_DEFAULTS = QueueSettings()
 _RECOVERY_RULE = {"name": "recovery", "parameters": {"queue": "root.@recovery@"}}
 
 
@@ -82,7 +83,7 @@ def _subtree(queue: Queue) -> tuple[Body, int | None]:
         allocatingAcceptedApps=starting,
         sortingPolicy=settings.sortPolicy if settings.leaf else "fair",
         priorityOffset=settings.priorityOffset,
-        preemptionDelay=go_duration(settings.preemptionDelay),
+        preemptionDelay=go_duration((settings if settings.leaf else _DEFAULTS).preemptionDelay),
         quotaPreemptionDelay=go_duration(settings.quotaPreemptionDelay),
         childNames=names,
         children=[child for child, _ in children],
