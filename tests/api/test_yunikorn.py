@@ -147,7 +147,7 @@ async def test_node_utilizations_include_their_upper_bound(get):
 async def test_a_gang_shows_its_placeholders(get):
     gang = await get(f"{P}/application/gang")
     assert gang == await get(f"{P}/queue/root.batch/application/gang")
-    assert gang["usedResource"] == {"vcore": 1000}
+    assert (gang["usedResource"], gang["maxUsedResource"]) == ({"vcore": 1000}, {"vcore": 2000})
     assert gang["placeholderData"] == [
         {"taskGroupName": "workers", "count": 2, "minResource": {"vcore": 1000}, "replaced": 1}
     ]

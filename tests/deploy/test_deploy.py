@@ -71,6 +71,23 @@ def test_in_shadow_the_chart_grants_nothing_but_reading(control_plane):
     assert not [each for each in objects if "Webhook" in each["kind"]]
 
 
+def test_the_pod_monitor_scrapes_the_cores_and_projectors_with_the_token(control_plane):
+    objects = control_plane.render("dry", "--set=podMonitor.enabled=true,projector.tokenSecret=api")
+    (monitor,) = (each["spec"] for each in objects if each["kind"] == "PodMonitor")
+    (endpoint,), (among,) = monitor["podMetricsEndpoints"], monitor["selector"]["matchExpressions"]
+    scraped = [
+        (container["name"], port["containerPort"])
+        for pod in (each["spec"]["template"] for each in objects if each["kind"] == "Deployment")
+        if monitor["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+        and pod["metadata"]["labels"][among["key"]] in among["values"]
+        for container in pod["spec"]["containers"]
+        for port in container["ports"]
+        if port["name"] == endpoint["port"]
+    ]
+    assert scraped == [("core", 9080), ("projector", 9080)]
+    assert endpoint["authorization"]["credentials"] == {"name": "api", "key": "token"}
+
+
 def test_an_upgrade_keeps_the_webhook_s_certificate(control_plane):
     def helm(*arguments):
         run_tool("helm", *arguments, "--namespace=rota", home=control_plane.directory)

@@ -67,6 +67,12 @@ webhook:
   resources:
     requests: {cpu: 100m, memory: 192Mi}
 
+# Have the Prometheus Operator scrape the cores and projectors, as one job.
+podMonitor:
+  enabled: false
+  # Whatever your Prometheus selects PodMonitors by.
+  labels: {}
+
 logLevel: info
 logFormat: json
 priorityClassName: ""

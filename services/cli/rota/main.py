@@ -4,6 +4,7 @@
 starts without paying for the others' libraries.
 """
 
+import gc
 import pkgutil
 from importlib import import_module
 from importlib.metadata import version
@@ -48,6 +49,7 @@ def _rota(
 
 
 def main() -> None:
+    gc.set_threshold(50_000, 20, 100)  # by default a fifth of the CPU goes on rescanning a cluster's state
     try:
         app(prog_name="rota")
     except RotaError as error:

@@ -60,10 +60,6 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         line("  ".join(padded).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def timestamp(nanoseconds: int) -> str:
     moment = datetime.fromtimestamp(nanoseconds // 1_000_000 / 1000, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

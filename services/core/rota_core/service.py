@@ -18,7 +18,6 @@ from rota_core.upkeep import Upkeep
 from rota_events.log import Fenced, Journal, LogUnavailable, Topic
 from rota_events.log.journal import RETRY_PAUSE
 from rota_events.log.protocol import DAY, Election
-from rota_model.state.cluster import GC_THRESHOLDS
 
 logger = structlog.get_logger()
 
@@ -69,7 +68,6 @@ class Core:
 
     async def run(self) -> None:
         """Ends only when cancelled, or with an error that waiting cannot mend, such as a hole in the events."""
-        gc.set_threshold(*GC_THRESHOLDS)
         last_cause = ""
         while True:
             pause = RETRY_PAUSE

@@ -10,6 +10,7 @@ from rota import output
 from rota.options import Json, with_log
 from rota_core.backup import Copied, back_up
 from rota_events.log import LogAddress
+from rota_model.policy.wording import counted
 
 app = typer.Typer(add_completion=False)
 
@@ -31,4 +32,4 @@ def backup(
     if as_json:
         output.json_line(copied._asdict())
     else:
-        output.line(f"Added {output.counted(copied.events, 'event')}. {directory} now ends at seq {copied.last_seq}.")
+        output.line(f"Added {counted(copied.events, 'event')}. {directory} now ends at seq {copied.last_seq}.")

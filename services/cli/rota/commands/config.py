@@ -12,6 +12,7 @@ from rota import output
 from rota.options import Json, option, with_log
 from rota_events.log import LogAddress, Topic
 from rota_model.config import ConfigError, Configuration
+from rota_model.policy.wording import counted
 from rota_schemas.errors import RotaError
 from rota_schemas.requests import UpdateConfigurationRequest
 from rota_schemas.responses import RequestAccepted, RequestRejected
@@ -98,6 +99,6 @@ def _warn(config: Configuration) -> None:
 
 def _summary(config: Configuration) -> str:
     return ", ".join(
-        f"partition {name} has {output.counted(len(partition.queues), 'queue')}"
+        f"partition {name} has {counted(len(partition.queues), 'queue')}"
         for name, partition in config.partitions.items()
     )

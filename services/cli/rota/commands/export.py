@@ -11,6 +11,7 @@ from rota import output, progress
 from rota.options import Json, option, run_service, with_log
 from rota_events.analytics import parquet
 from rota_events.log import LogAddress
+from rota_model.policy.wording import counted
 
 app = typer.Typer(add_completion=False)
 
@@ -37,7 +38,7 @@ def export(
             if directory is not None:
                 with progress.showing("Exporting") as show:
                     done = await parquet.export(journal, directory, show)
-                facts, what = asdict(done), f" and {output.counted(done.allocations, 'allocation')} to {directory}"
+                facts, what = asdict(done), f" and {counted(done.allocations, 'allocation')} to {directory}"
             else:
                 from rota_events.analytics.republish import republish  # aiokafka is slow to import
 
@@ -46,6 +47,6 @@ def export(
         if as_json:
             output.json_line(facts)
         else:
-            output.line(f"Added {output.counted(facts['events'], 'event')}{what}, which is now at seq {facts['seq']}.")
+            output.line(f"Added {counted(facts['events'], 'event')}{what}, which is now at seq {facts['seq']}.")
 
     (run_service if follow else asyncio.run)(write())

@@ -10,6 +10,7 @@ from rota import output
 from rota.options import Json, with_log
 from rota_core.backup import Backup, Copied
 from rota_events.log import LogAddress
+from rota_model.policy.wording import counted
 
 app = typer.Typer(add_completion=False)
 
@@ -32,4 +33,4 @@ def restore(
     if as_json:
         output.json_line(copied._asdict())
     else:
-        output.line(f"Restored {output.counted(copied.events, 'event')}, up to seq {copied.last_seq}.")
+        output.line(f"Restored {counted(copied.events, 'event')}, up to seq {copied.last_seq}.")

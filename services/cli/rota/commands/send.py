@@ -14,6 +14,7 @@ from rota.options import Json, with_log
 from rota_events.log import LogAddress
 from rota_events.log.journal import request_record
 from rota_events.log.protocol import Record
+from rota_model.policy.wording import counted
 from rota_schemas.errors import RotaError
 from rota_schemas.jsonform import InvalidRequestError, request_from_json
 
@@ -47,7 +48,7 @@ def send(
     if as_json:
         output.json_line({"sent": len(records)})
     else:
-        output.line(f"Sent {output.counted(len(records), 'request')}. `rota responses` shows the core's answers.")
+        output.line(f"Sent {counted(len(records), 'request')}. `rota responses` shows the core's answers.")
 
 
 def _read(source: TextIO, name: str) -> list[Record]:

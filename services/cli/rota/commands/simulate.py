@@ -1,7 +1,6 @@
 """`rota simulate`: a workload trace through the real core, on a virtual clock."""
 
 import asyncio
-import gc
 from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
@@ -12,7 +11,6 @@ from rota import output, progress, reports
 from rota.commands.config import read_and_warn
 from rota.options import Json, option
 from rota_events.log import LogAddress
-from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.errors import RotaError
 from rota_simulator.report.outline import of_simulation, skipped_rows
 from rota_simulator.traces.run import TraceRun, read_trace
@@ -56,7 +54,6 @@ def simulate(
     if not rate >= 0.001:
         raise typer.BadParameter("it must be 0.001 or more", param_hint="--rate")
     output.set_up_logging(output.LogLevel.WARNING)
-    gc.set_threshold(*GC_THRESHOLDS)
     address = LogAddress(data, cluster=cluster) if data else None
     queues = read_and_warn(config) if config else None
     run = TraceRun(

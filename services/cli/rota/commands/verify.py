@@ -9,6 +9,7 @@ from rota import output
 from rota.options import Json, with_log
 from rota_core import verify as checks
 from rota_events.log import LogAddress
+from rota_model.policy.wording import counted
 
 app = typer.Typer(add_completion=False)
 
@@ -26,9 +27,9 @@ def verify(address: LogAddress, as_json: Json = False) -> None:
     if as_json:
         output.json_line({"ok": not verdict.problems, **asdict(verdict)})
     else:
-        output.line(f"Replayed {output.counted(verdict.events, 'event')} in {output.counted(verdict.turns, 'turn')}.")
-        output.line(f"Compared {output.counted(verdict.snapshots, 'snapshot')} with the replay.")
-        output.line(f"Decided {output.counted(verdict.turns_decided_again, 'turn')} again, with the same events.")
+        output.line(f"Replayed {counted(verdict.events, 'event')} in {counted(verdict.turns, 'turn')}.")
+        output.line(f"Compared {counted(verdict.snapshots, 'snapshot')} with the replay.")
+        output.line(f"Decided {counted(verdict.turns_decided_again, 'turn')} again, with the same events.")
         for note in verdict.notes:
             output.line(f"Note: {note}.")
         for line in [f"FAILED {problem}" for problem in verdict.problems] or ["The log is sound."]:

@@ -1,7 +1,6 @@
 """`rota whatif`: the log's own history under another configuration, or on other nodes."""
 
 import asyncio
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,6 @@ from rota.commands.config import read_and_warn
 from rota.options import Json, option, with_log
 from rota.times import TIME_HELP, moment
 from rota_events.log import LogAddress
-from rota_model.state.cluster import GC_THRESHOLDS
 from rota_simulator.report.outline import of_whatif
 from rota_simulator.whatif.comparison import Comparison
 from rota_simulator.whatif.history import History, read_history
@@ -37,7 +35,6 @@ def whatif(
     as_json: Json = False,
 ) -> None:
     """Run the log's history again under the old setting and a new one, and compare. It only reads the log."""
-    gc.set_threshold(*GC_THRESHOLDS)
     start, end = moment("--from", since), moment("--to", until)
     setting = Setting(read_and_warn(config) if config else None, add_nodes or (), remove_nodes or ())
 

@@ -19,7 +19,7 @@ from rota_core.scheduling.predicate_errors import Errors, PredicateErrors
 from rota_core.turn import Draft
 from rota_model.config.units import SECOND
 from rota_model.policy.quota import blocks
-from rota_model.policy.waiting import may_preempt_at, wait_kind
+from rota_model.policy.waiting import may_preempt_at, next_tick, wait_kind
 from rota_model.state import Ask, Queue
 from rota_schemas.records import WaitKind
 
@@ -61,8 +61,8 @@ class Review:
             if ended:
                 return now
         if self._looked_at != indexes.version and (indexes.backlog.unreported or indexes.partition.reservations):
-            return _after(now, TICK)
-        return _after(now, SLOW_TICK) if self._slowly_looked_at != indexes.version else self._look_again_at
+            return next_tick(now + 1, TICK)
+        return next_tick(now + 1, SLOW_TICK) if self._slowly_looked_at != indexes.version else self._look_again_at
 
     def _report(self, draft: Draft, *, slow: bool) -> None:
         backlog, partition = self._indexes.backlog, self._indexes.partition
@@ -112,7 +112,7 @@ class Review:
                 yield _News(ask, kind, queue, errors)
 
     def _look_again(self, time: int) -> None:
-        tick = _after(time - 1, SLOW_TICK)
+        tick = next_tick(time, SLOW_TICK)
         self._look_again_at = min(tick, self._look_again_at or tick)
 
     def _end_vain_reservations(self, draft: Draft) -> bool:
@@ -127,7 +127,3 @@ class Review:
 
 def _is_unreported(ask: Ask) -> bool:
     return ask.reported is None or (ask.answers is not None and ask.predicate_failure is None)
-
-
-def _after(time: int, tick: int) -> int:
-    return time - time % tick + tick

@@ -1,6 +1,5 @@
 """Reads whole turns for analytics, which skip an event type from a later version where the fold would stop."""
 
-import gc
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import cast
@@ -8,7 +7,6 @@ from typing import cast
 import structlog
 
 from rota_events.log import Cursor, DamagedLog, Journal, OutOfRange, Topic, Turn
-from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.codec import DecodeError, UnknownTypeError
 from rota_schemas.events import Event, LogCreated, TurnClosed
 
@@ -30,7 +28,6 @@ async def batches(
     journal: Journal, after: Cursor, size: int, *, follow: bool = False, progress: Progress | None = None
 ) -> AsyncGenerator[Turn, None]:
     """Turns joined into batches of about `size` events. Nothing damaged or missing is passed over."""
-    gc.set_threshold(*GC_THRESHOLDS)
     end = (await journal.log.bounds(Topic.EVENTS)).end
     events: list[Event] = []
     seq, closed, cursor = after.seq, 0, after

@@ -47,9 +47,10 @@ class ApplicationPast:
     ended_seq: int = 0
     ended_at: int = 0
 
-    def peak_with(self, allocated: Resource) -> Resource:
+    def peak_with(self, app: Application) -> Resource:
+        """The most that either its placeholders or its real allocations have held, as in YuniKorn."""
         peak = self.peak
-        for name, amount in allocated.items():
+        for name, amount in (*app.allocated.items(), *app.placeholder_allocated.items()):
             if amount > peak.get(name, 0):
                 peak = peak | {name: min(amount, MAX_QUANTITY)}
         return peak
@@ -187,7 +188,7 @@ def _allocation_added(annals: Annals, state: State, event: e.AllocationAdded) ->
 
 def _before_shrinking(annals: Annals, partition: str, app: Application) -> ApplicationPast:
     past = annals.partitions[partition].apps[app.id]
-    past.peak = past.peak_with(app.allocated)
+    past.peak = past.peak_with(app)
     return past
 
 

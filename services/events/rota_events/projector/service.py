@@ -19,7 +19,6 @@ from rota_events.projector.selection import Entries, Selection, event_of
 from rota_events.projector.store import Batch, Store, StoreDamaged
 from rota_events.projector.view import NotFound, View
 from rota_model.config.units import SECOND
-from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.errors import plain_errors
 
 logger = structlog.get_logger()
@@ -38,7 +37,6 @@ _GARBAGE = 300_000
 @asynccontextmanager
 async def open_projector(address: LogAddress, *, as_service: bool = False) -> AsyncIterator["Projector"]:
     """A service makes the log if there is none, and waits while Kafka is away."""
-    gc.set_threshold(*GC_THRESHOLDS)
     async with address.open(create=as_service, wait=as_service) as journal:
         with closing(Store(address.directory / STORE_NAME)) as store:
             yield Projector(journal, store)

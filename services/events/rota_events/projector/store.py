@@ -28,7 +28,7 @@ from rota_schemas.errors import RotaError
 
 logger = structlog.get_logger()
 
-_REVISION = 2
+_REVISION = 3
 """Raise it when anything stored changes its form or meaning: the tables, annals, records, samples or terms."""
 VERSION = crc32(f"{_REVISION} {snapshot.VERSION}".encode()) >> 1
 

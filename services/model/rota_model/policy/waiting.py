@@ -8,6 +8,7 @@ from rota_schemas.records import WaitKind
 RESERVATION_DELAY = 2_000_000_000
 """How old an ask must be before it reserves, so that a brief shortage idles no node."""
 _TICK = 100_000_000
+"""Asks that came together come of age together, so that their order decides and not a microsecond of age."""
 
 
 def awaits_placeholder(ask: Ask) -> bool:
@@ -49,13 +50,13 @@ def never_preempts(state: State, partition: Partition, ask: Ask) -> str:
 
 
 def may_reserve_at(ask: Ask) -> int:
-    return _next_tick(ask.created_at + RESERVATION_DELAY)
+    return next_tick(ask.created_at + RESERVATION_DELAY, _TICK)
 
 
 def may_preempt_at(ask: Ask) -> int:
-    return _next_tick(ask.created_at + ask.app.queue.settings.preemptionDelay)
+    return next_tick(ask.created_at + ask.app.queue.settings.preemptionDelay, _TICK)
 
 
-def _next_tick(time: int) -> int:
-    """Asks that came together come of age together, so that their order decides and not a microsecond of age."""
-    return time + -time % _TICK
+def next_tick(time: int, tick: int) -> int:
+    """The first multiple of `tick` that is not before `time`."""
+    return time + -time % tick

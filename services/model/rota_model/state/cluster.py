@@ -14,9 +14,6 @@ from rota_schemas.records import Constraints, PartitionSettings
 FORMAT = 1
 """The newest log format that this version folds."""
 
-GC_THRESHOLDS = (50_000, 20, 100)
-"""For a process that holds a state. By default a fifth of the CPU goes on rescanning it."""
-
 
 @dataclass(slots=True, eq=False, repr=False)
 class Partition:

@@ -1,7 +1,6 @@
 """The Kubernetes shim as a service: it stands by until it holds the Lease, then works until it loses it."""
 
 import asyncio
-import gc
 from contextlib import AsyncExitStack
 
 import structlog
@@ -30,7 +29,6 @@ class Shim:
 
     async def run(self, host: str, port: int | None) -> None:
         # The mirrors are millions of small objects, which frequent collections would keep walking.
-        gc.set_threshold(50_000)
         with plain_errors():
             async with AsyncExitStack() as stack:
                 if port:

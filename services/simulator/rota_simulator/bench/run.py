@@ -1,7 +1,6 @@
 """Runs one workload on a log of its own, replays the log to check it, and removes it."""
 
 import asyncio
-import gc
 import tempfile
 import time
 import uuid
@@ -15,7 +14,6 @@ from aiokafka.admin import AIOKafkaAdminClient
 from rota_events.log import Journal, LogAddress, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import State, apply, invariants
-from rota_model.state.cluster import GC_THRESHOLDS
 from rota_schemas.errors import plain_errors
 from rota_shims.client import ShimClient
 from rota_simulator.bench.services import ProjectorApi, started
@@ -35,7 +33,6 @@ class Options:
 
 
 async def measure(workload: str, options: Options) -> Figures:
-    gc.set_threshold(*GC_THRESHOLDS)
     with tempfile.TemporaryDirectory(prefix="rota-bench-") as directory:
         address = LogAddress(Path(directory), options.kafka, f"bench-{uuid.uuid4().hex[:12]}")
         async with address.open() as journal:

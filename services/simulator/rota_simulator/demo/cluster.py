@@ -33,7 +33,7 @@ def set_up() -> list[Request]:
             allocationKey=f"{name}-{node.nodeID}",
             nodeID=node.nodeID,
             resourcePerAlloc=size(0.25, 0.5),
-            allocationTags={tags.FOREIGN: kind, tags.FOREIGN_POD_NAME: f"{name}-{node.nodeID}"},
+            allocationTags={tags.FOREIGN: kind, tags.NAMESPACE: "kube-system", tags.POD_NAME: f"{name}-{node.nodeID}"},
         )
         for node in nodes
         for name, kind in (("kube-proxy", "static"), ("log-shipper", "default"))

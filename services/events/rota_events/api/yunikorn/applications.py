@@ -114,7 +114,7 @@ def _live(view: View, partition: Partition, app: Application) -> Body:
         found,
         submissionTime=app.submitted_at,
         usedResource=app.allocated,
-        maxUsedResource=past.peak_with(app.allocated),
+        maxUsedResource=past.peak_with(app),
         pendingResource=app.pending,
         requests=[_ask(ask, now) for ask in asks if ask.node is None],
         allocations=[allocation(ask, past) for ask in asks if ask.node is not None],

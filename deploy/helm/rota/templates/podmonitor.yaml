@@ -1,0 +1,21 @@
+{{- if .Values.podMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson .Values.podMonitor.labels }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [core, projector]}
+  podMetricsEndpoints:
+    - port: http
+      {{- with .Values.projector.tokenSecret }}
+      authorization:
+        credentials: {name: {{ . | quote }}, key: token}
+      {{- end }}
+{{- end }}
