@@ -26,7 +26,7 @@ class Check(NamedTuple):
 
 
 class Audit:
-    """Adding up a large cluster again takes most of a second, so a result is reused for a hundred times what it cost."""
+    """Adding up a large cluster takes most of a second, so a result is reused for a hundred times what it cost."""
 
     def __init__(self) -> None:
         self._of = (0, 0)
