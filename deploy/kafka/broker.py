@@ -72,7 +72,8 @@ def prepare(directory: Path, settings: dict[str, object], cluster_id: str, *form
     directory.mkdir(parents=True, exist_ok=True)
     storage, file = directory.resolve() / "storage", directory / "server.properties"
     file.write_text("".join(f"{name}={value}\n" for name, value in {**settings, "log.dirs": storage}.items()))
-    java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
+    collector = ["-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]  # as Kafka ships; the serial one pauses for 80 ms
+    java = ["java", "-Xmx512m", *collector, "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
     java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
     if not (storage / "meta.properties").exists():
         arguments = ["format", "--cluster-id", cluster_id, "--config", str(file), *format_options]

@@ -71,6 +71,10 @@ class Intake:
     def position(self) -> int:
         return self._fetched[0].offset if self._fetched else self._reader.position
 
+    @property
+    def has_more(self) -> bool:
+        return bool(self._fetched)
+
     async def take(self, timeout: float) -> list[Arrival]:
         """The next arrivals, or none after `timeout` seconds. A loss comes alone."""
         if not self._fetched:

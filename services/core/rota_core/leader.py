@@ -31,6 +31,7 @@ _T = TypeVar("_T")
 
 _LONGEST_WAIT = 1.0
 _LONGEST_BLOCK = 0.25
+_LONGEST_GATHERING = 0.05
 _STALL = 2.0
 _ADMIT_ONLY = 0
 _PASSES_FOR_THE_COMMIT = 12
@@ -57,7 +58,7 @@ class Leader:
         async with Intake(self._journal, self._replica.state.position) as intake:
             await self._admit_backlog(intake)
             while True:
-                arrivals = await intake.take(self._time_to_wake())
+                arrivals = await self._gather(intake)
                 previous, self._last_look = self._last_look, time.monotonic()
                 if self._last_look - previous > _STALL or not self._journal.log.reachable:
                     await self._serve(arrivals, _ADMIT_ONLY)
@@ -80,6 +81,14 @@ class Leader:
         future = self._thread.submit(work)
         done, _ = concurrent.futures.wait([future], _LONGEST_BLOCK)
         return future.result() if done else await asyncio.wrap_future(future)
+
+    async def _gather(self, intake: Intake) -> list[Arrival]:
+        """A step holds up the commit in flight, and cannot be committed before it. So it waits, unless it is behind."""
+        arrivals = await intake.take(self._time_to_wake())
+        latest = time.monotonic() + _LONGEST_GATHERING
+        while self._commits.busy and self._time_to_wake() and not intake.has_more and time.monotonic() < latest:
+            arrivals += await intake.take(0.002)
+        return arrivals
 
     def _time_to_wake(self) -> float:
         if self._wake_at is None:
