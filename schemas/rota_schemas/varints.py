@@ -5,20 +5,21 @@ _LONGEST_REMEMBERED = 128
 
 SMALL = tuple((byte >> 1) ^ -(byte & 1) for byte in range(128))
 """The values that take one byte."""
+_LAST = tuple(bytes([digit]) for digit in range(128))
+_CONTINUED = tuple(bytes([digit | 128]) for digit in range(128))
 
 
 class _Longs(dict[int, bytes]):
     def __missing__(self, number: int) -> bytes:
         if not -(2**63) <= number < 2**63:
             raise OverflowError(f"{number} does not fit in 64 bits")
-        rest, digits = (number << 1) ^ (number >> 63), []
+        rest, data = (number << 1) ^ (number >> 63), b""
         while rest > 127:
-            digits.append(rest & 127 | 128)
+            data += _CONTINUED[rest & 127]
             rest >>= 7
-        digits.append(rest)
         if len(self) > _REMEMBERED:
             self.clear()
-        data = self[number] = bytes(digits)
+        data = self[number] = data + _LAST[rest]
         return data
 
 

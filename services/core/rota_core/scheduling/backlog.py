@@ -28,6 +28,13 @@ class _Filed:
         self.standing: Hashable = None
         """All of the application that its buckets' lanes depend on."""
 
+    def has_one_seat(self) -> bool:
+        """And that in its lane."""
+        if len(self.buckets) != 1:
+            return False
+        (bucket,) = self.buckets.values()
+        return len(bucket.seats) == 1 and bucket.seats[0].lane is not None
+
 
 class Backlog:
     def __init__(self, state: State, partition: Partition, census: RunningCensus, parking: Parking) -> None:
@@ -108,6 +115,8 @@ class Backlog:
         rank = application_key(app, priority)
         standing = (app.state, app.starting, app.active, app.set_aside, *app.placeholders)
         moved = standing != filed.standing
+        if not moved and rank == filed.rank and filed.has_one_seat():
+            return  # its asks' ages only order it among its application's seats; it stays touched until there are more
         for bucket in filed.buckets.values() if moved or rank != filed.rank else filed.touched:
             ask = bucket.asks.first()
             if moved or not bucket.seats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 
 from rota_core.changes.removals import oldest_first
 from rota_model.policy.quota import group_limit, user_limit
 from rota_model.state import Application, Ask, Queue, Shape
-from rota_model.state.resources import Resource, add, total_of, within
+from rota_model.state.resources import Amounts, Resource, add, total_of, within
 
 
 def _bounds(app: Application) -> Iterator[tuple[Hashable, Queue, Resource, Resource]]:
@@ -22,6 +24,11 @@ def _bounds(app: Application) -> Iterator[tuple[Hashable, Queue, Resource, Resou
                 yield (id(table), name), queue, table[name].resource if name in table else {}, limit.maxResources
 
 
+def _room_for(amounts: Amounts, used: Resource, limit: Resource) -> Iterator[int]:
+    """How many more of this size each limited type allows."""
+    return (max(0, (limit[name] - used.get(name, 0)) // amount) for name, amount in amounts if name in limit)
+
+
 def within_quota(asks: list[Ask]) -> list[Ask]:
     """Of all the asks that lack only nodes, the unreported among the oldest that fit in quota together."""
     if all(ask.scale_up_reported for ask in asks):
@@ -30,17 +37,17 @@ def within_quota(asks: list[Ask]) -> list[Ask]:
     counted: dict[Hashable, Resource] = {}
     found = []
     beyond: set[tuple[Application, Shape]] = set()  # the totals only grow, so what has not fitted never will
-    for ask in oldest_first(asks):
-        if (ask.app, ask.shape) in beyond:
+    for (app, shape), alike in groupby(oldest_first(asks), attrgetter("app", "shape")):
+        if (app, shape) in beyond:
             continue
-        totals = [(counted.setdefault(name, dict(used)), most) for name, _, used, most in bounds(ask.app)]
-        if all(within(ask.shape.amounts, total, most) for total, most in totals):
-            for total, _ in totals:
-                add(total, ask.shape.amounts)
-            if not ask.scale_up_reported:
-                found.append(ask)
-        else:
-            beyond.add((ask.app, ask.shape))
+        run = list(alike)
+        totals = [(counted.setdefault(name, dict(used)), most) for name, _, used, most in bounds(app)]
+        fitting = min([len(run), *(room for total, most in totals for room in _room_for(shape.amounts, total, most))])
+        for total, _ in totals:
+            add(total, shape.amounts, fitting)
+        found += [ask for ask in run[:fitting] if not ask.scale_up_reported]
+        if fitting < len(run):
+            beyond.add((app, shape))
     return found
 
 

@@ -56,8 +56,9 @@ def node(partition: Partition, node: Node, sign: int) -> None:
 
 
 def capacity(partition: Partition, node: Node, sign: int) -> None:
-    add(node.free, node.capacity.items(), sign)
-    add(partition.root.max, node.capacity.items(), sign)
+    amounts = amounts_of(node.capacity)
+    add(node.free, amounts, sign)
+    add(partition.root.max, amounts, sign)
 
 
 def foreign(partition: Partition, pod: Foreign, sign: int) -> None:

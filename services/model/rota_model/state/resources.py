@@ -1,6 +1,7 @@
 """Arithmetic on resources: sparse maps from a type's name to an amount."""
 
 from collections.abc import Iterable
+from sys import intern
 
 Resource = dict[str, int]
 Amounts = tuple[tuple[str, int], ...]
@@ -8,7 +9,8 @@ Amounts = tuple[tuple[str, int], ...]
 
 
 def amounts_of(resource: Resource) -> Amounts:
-    return tuple(sorted(pair for pair in resource.items() if pair[1]))
+    """Its names are interned, so that finding one in a total compares no text."""
+    return tuple(sorted((intern(name), amount) for name, amount in resource.items() if amount))
 
 
 def add(total: Resource, amounts: Iterable[tuple[str, int]], sign: int = 1) -> None:
@@ -20,16 +22,17 @@ def add(total: Resource, amounts: Iterable[tuple[str, int]], sign: int = 1) -> N
             total.pop(name, None)
 
 
-def add_to_each(totals: Iterable[Resource], amounts: Amounts) -> None:
+def add_to_each(totals: tuple[Resource, ...], amounts: Amounts) -> None:
     """As `add`. One call serves a whole path of queues, which saves a third of the cost of folding an event."""
-    for total in totals:
-        for name, amount in amounts:
-            if name not in total:
+    for name, amount in amounts:
+        for total in totals:
+            try:
+                total[name] = value = total[name] + amount
+            except KeyError:
                 total[name] = amount
-            elif value := total[name] + amount:
-                total[name] = value
             else:
-                del total[name]
+                if not value:
+                    del total[name]
 
 
 def total_of(resources: Iterable[Resource]) -> Resource:
