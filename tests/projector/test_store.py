@@ -1,6 +1,7 @@
 """The store is a cache: kept across restarts, shared between processes, and rebuilt whenever it cannot be trusted."""
 
 import asyncio
+import os
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -116,6 +117,23 @@ async def test_two_projectors_fill_one_store(tmp_path):
         await early.catch_up()
         assert len(late.history.ended(late.view)) == 2
     assert await check(address, busy()) == []
+
+
+@pytest.mark.parametrize("child_fails", [False, True])
+async def test_a_running_projector_takes_checkpoints_aside(tmp_path, monkeypatch, child_fails):
+    address = LogAddress(data=tmp_path)
+    await write(address, half())
+    async with open_projector(address) as projector, asyncio.TaskGroup() as group:
+        running = group.create_task(projector.run())
+        await eventually(lambda: projector.ready)
+        if child_fails:
+            monkeypatch.setattr(service.View, "dump", lambda view: os._exit(9))
+        with capture_logs() as logs:
+            await write(address, busy()[len(half()) :])
+            await eventually(lambda: logs or projector.history.checkpoint_before(10**6) > len(half()))
+        running.cancel()
+        assert [entry["cause"][-8:] for entry in logs] == ["status 9"] * child_fails
+        assert snapshot.dump(projector.history.view_at(len(busy())).state) == snapshot.dump(replayed(busy()))
 
 
 async def test_a_running_projector_outlasts_the_emptying_of_its_store(tmp_path):

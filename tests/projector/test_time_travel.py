@@ -1,6 +1,7 @@
 """On random histories: the view at seq N equals a fresh replay to N, and the index finds what a scan finds."""
 
 import asyncio
+import gc
 import random
 import tempfile
 from pathlib import Path
@@ -16,7 +17,7 @@ from rota_events.projector import history, narrative, service, store
 from rota_events.projector.selection import EVENT_TYPES, Selection
 from rota_events.projector.service import open_projector
 from rota_events.projector.view import View
-from rota_model.state import State, apply, snapshot
+from rota_model.state import Application, Ask, Node, Queue, State, apply, snapshot
 from rota_schemas.codec import Decoder, encode
 from rota_schemas.records import EndCause, ReservationEnd, WaitKind
 from tests.projector.logs import api, write
@@ -83,6 +84,25 @@ async def test_the_view_at_any_seq_equals_a_fresh_replay(address, events, rng):
             assert (found, orjson.loads(annals)) == (expected[seq][0], orjson.loads(expected[seq][1]))
         for time in (event.time + step for event in rng.sample(events, 5) for step in (-1, 0)):
             assert projector.history.seq_at(time) == sum(event.time <= time for event in events)
+
+
+@on_random_logs(3)
+async def test_a_past_view_lasts_while_it_is_held_and_then_goes_without_a_collection(address, events, rng):
+    def things():
+        return sum(type(each) in (Ask, Application, Node, Queue) for each in gc.get_objects())
+
+    async with open_projector(address) as projector:
+        for seq in rng.sample(range(40, len(events)), 2):
+            gc.collect()
+            before = things()
+            held = await projector.view_at(seq)
+            expected = [len(node.allocations) for each in held.partitions() for node in each.nodes.values()]
+            for empty in (0, 1):
+                await projector.view_at(empty)
+            assert [len(node.allocations) for each in held.partitions() for node in each.nodes.values()] == expected
+            assert things() > before
+            del held
+            assert things() == before
 
 
 @on_random_logs(10)

@@ -9,6 +9,7 @@ from rota_core import snapshots, upkeep
 from rota_core.replica import Replica
 from rota_core.service import Core, Settings
 from rota_core.verify import verify
+from rota_events.forking import in_child
 from rota_events.log import Cursor, DamagedLog, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import snapshot
@@ -62,7 +63,7 @@ async def test_the_leader_keeps_its_last_few_snapshots_and_deletes_served_reques
 
 async def test_the_child_sees_the_state_as_it_was(replica):
     expected = snapshots.pack(replica.state, replica.cursor)
-    packing = snapshots.pack_in_child(replica.state, replica.cursor)
+    packing = in_child(lambda: snapshots.pack(replica.state, replica.cursor))
     replica.state.partitions.clear()
     assert await packing == expected
 

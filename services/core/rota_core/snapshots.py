@@ -1,17 +1,11 @@
 """Keeps state on the `snapshots` topic, in parts, so that a start need not replay all of history."""
 
-import asyncio
-import gc
 import hashlib
-import os
-import signal
 import struct
-import traceback
 import zlib
 from collections import defaultdict
-from collections.abc import Awaitable
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from rota_events.log import Cursor, Journal, OutOfRange, Topic
 from rota_events.log.protocol import Record
@@ -89,41 +83,3 @@ async def store(journal: Journal, whole: bytes) -> None:
 async def drop_old(journal: Journal) -> None:
     if kept := (await find(journal)).snapshots[:KEPT]:
         await journal.log.trim(Topic.SNAPSHOTS, min(each.offset for each in kept))
-
-
-def pack_in_child(state: State, cursor: Cursor) -> Awaitable[bytes]:
-    """Fork now. The child sees the state frozen at this moment, and the caller may go on changing it."""
-    reading, writing = os.pipe()
-    child = os.fork()
-    if child == 0:
-        _be_the_child(state, cursor, writing)
-    os.close(writing)
-
-    def collect() -> bytes:
-        with os.fdopen(reading, "rb") as pipe:
-            whole = pipe.read()
-        if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-            raise SnapshotError(f"the process that takes the snapshot ended with status {status}")
-        return whole
-
-    return asyncio.get_running_loop().run_in_executor(None, collect)
-
-
-def _be_the_child(state: State, cursor: Cursor, pipe: int) -> NoReturn:
-    try:
-        # Were it to keep the parent's sockets and its lock on the lead, a dead leader would seem alive.
-        signal.set_wakeup_fd(-1)
-        os.closerange(3, pipe)
-        os.closerange(pipe + 1, os.sysconf("SC_OPEN_MAX"))
-        gc.disable()
-        os.nice(5)
-        whole = pack(state, cursor)
-        with os.fdopen(pipe, "wb") as out:
-            out.write(whole)
-        os._exit(0)
-    except BrokenPipeError:  # the parent has gone
-        pass
-    except Exception:
-        os.write(2, traceback.format_exc().encode())
-    finally:
-        os._exit(1)

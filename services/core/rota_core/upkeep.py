@@ -8,6 +8,7 @@ import structlog
 
 from rota_core import snapshots
 from rota_core.metrics import Metrics
+from rota_events.forking import in_child
 from rota_events.log import Cursor, Journal, Topic
 from rota_model.state import State
 from rota_schemas.errors import RotaError
@@ -36,7 +37,7 @@ class Upkeep:
         """All of `state` must be committed, up to `cursor`."""
         self._last_seq = cursor.seq
         try:
-            packing = snapshots.pack_in_child(state, cursor)
+            packing = in_child(lambda: snapshots.pack(state, cursor))
         except OSError as error:
             logger.warning("no snapshot was taken", cause=str(error))
         else:

@@ -3,12 +3,14 @@
 import asyncio
 import gc
 import time
+import weakref
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import replace
 
 import structlog
 
+from rota_events.forking import ChildFailed, in_child
 from rota_events.log import DamagedLog, Journal, LogAddress, LogUnavailable, Turn
 from rota_events.log.journal import RETRY_PAUSE
 from rota_events.projector import samples
@@ -26,12 +28,10 @@ logger = structlog.get_logger()
 STORE_NAME = "projector.sqlite"
 CHECKPOINT_EVERY = 5_000
 """Events, at least. A large state is saved less often, so that saving stays a fixed share of the work."""
+_CHECKPOINT_SHARE = 0.35
 _SAVE_EVENTS, _SAVE_SECONDS = 10_000, 0.25
-_HURRY = 0.5
-"""Seconds of lag from which keeping up matters more than quick views of this stretch."""
 _STRETCH, _PAUSE = 0.05, 0.002
 _PAST_VIEWS = 2
-_GARBAGE = 300_000
 
 
 @asynccontextmanager
@@ -61,7 +61,6 @@ class Projector:
         self._last_turn = (0.0, 0.0)
         self._past: dict[int, View] = {}
         self._building = asyncio.Lock()
-        self._garbage = 0
 
     @property
     def history(self) -> History:
@@ -88,6 +87,7 @@ class Projector:
                     logger.info("caught up", seq=self.view.seq)
                     async with asyncio.TaskGroup() as group:
                         group.create_task(self._save_regularly())
+                        group.create_task(self._checkpoint_aside())
                         group.create_task(self.backlog.watch(lambda: self.view.state.position))
                         group.create_task(self._read(follow=True))
                 except* StoreDamaged as errors:
@@ -140,8 +140,10 @@ class Projector:
         async with self._building:
             if seq not in self._past:
                 if len(self._past) == _PAST_VIEWS:
-                    self._discard(self._past.pop(next(iter(self._past))).size)
-                self._past[seq] = await self._replay(seq)
+                    del self._past[next(iter(self._past))]
+                view = self._past[seq] = await self._replay(seq)
+                for partition in view.state.partitions.values():  # once the last reply that uses it is done
+                    weakref.finalize(view.state, partition.take_apart).atexit = False
             return self._past[seq]
 
     async def _replay(self, seq: int) -> View:
@@ -153,13 +155,6 @@ class Projector:
             gc.freeze()  # with unfreeze, it makes everything old without a scan
             gc.unfreeze()
             gc.enable()
-
-    def _discard(self, size: int) -> None:
-        """A view is full of cycles, so only a full collection frees it."""
-        self._garbage += size
-        if self._garbage > _GARBAGE:
-            self._garbage = 0
-            asyncio.get_running_loop().call_later(5, gc.collect)
 
     async def _check_store(self) -> None:
         """Empty it unless this log begins and ends as the store remembers, at the same offsets."""
@@ -199,6 +194,8 @@ class Projector:
             async for turns in batches:
                 for turn in turns:
                     self._fold(turn)
+                    if not follow and self._checkpoint_is_due():
+                        self._store.add_checkpoint(self._begin_checkpoint(), *self.view.dump())
                     now = time.monotonic()
                     self._last_turn = (now, max(0, time.time_ns() - self.view.state.time) / SECOND)
                     # A reply takes several rounds of the event loop, and must not wait for a rebuild.
@@ -221,13 +218,30 @@ class Projector:
             self._batch, self.caught_up = None, False
             raise DamagedLog(f"events: seq {state.seq + 1} does not follow from those before it: {error!r}") from error
         batch.cursor = turn.cursor
-        since = state.seq - self._checkpoint
-        if since >= CHECKPOINT_EVERY and since >= view.size * (0.7 if self.caught_up and self.lag > _HURRY else 0.35):
+        if len(batch.entries) >= _SAVE_EVENTS:
             self._save()
-            self._store.add_checkpoint(state.seq, *view.dump())
-            self._checkpoint = state.seq
-        elif len(batch.entries) >= _SAVE_EVENTS:
-            self._save()
+
+    def _checkpoint_is_due(self) -> bool:
+        since = self.view.seq - self._checkpoint
+        return since >= CHECKPOINT_EVERY and since >= self.view.size * _CHECKPOINT_SHARE
+
+    def _begin_checkpoint(self) -> int:
+        self._save()
+        self._checkpoint = self.view.seq
+        return self._checkpoint
+
+    async def _checkpoint_aside(self) -> None:
+        """While it follows the log, so that no reply waits for one. Going without only makes past views slower."""
+        while True:
+            await self.saved.wait()
+            if self._checkpoint_is_due():
+                seq = self._begin_checkpoint()
+                try:
+                    both = await in_child(lambda: b"\n".join(self.view.dump()))
+                except (OSError, ChildFailed) as error:
+                    logger.warning("no checkpoint was taken", cause=str(error))
+                else:
+                    await asyncio.to_thread(self._store.add_checkpoint, seq, *both.split(b"\n"))
 
     def _save(self) -> None:
         if (batch := self._batch) and batch.entries:

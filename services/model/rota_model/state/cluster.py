@@ -35,8 +35,21 @@ class Partition:
     def root(self) -> Queue:
         return self.queues["root"]
 
+    def take_apart(self) -> None:
+        """Break its cycles, so that it is freed at once and without a collection, which would scan every state."""
+        for reservation in self.reservations.values():
+            reservation.ask.reservation = None
+        for node in self.nodes.values():
+            for table in (node.allocations, node.foreign, node.incoming, node.reservations):
+                table.clear()
+        for app in self.apps.values():
+            for group in (app.waiting, app.allocations, app.placeholders):
+                group.clear()
+        for queue in self.queues.values():
+            queue.lineage, queue.children, queue.apps, queue.preemptors = (), {}, {}, set()
 
-@dataclass(slots=True, eq=False, repr=False)
+
+@dataclass(slots=True, eq=False, repr=False, weakref_slot=True)
 class State:
     log_id: str = ""
     created_at: int = 0
