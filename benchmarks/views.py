@@ -170,7 +170,7 @@ async def past_views(http, marks):
 
 
 async def past_views_of_the_load(http, first):
-    """A projector that is behind takes fewer checkpoints, so these are the slowest."""
+    """Checkpoints that are taken under load come later, so these are the slowest."""
     last = (await http.get("/rota/v1/status")).json()["seq"]
     times = []
     for seq in range(first + 1, last, (last - first) // 30):

@@ -28,7 +28,8 @@ logger = structlog.get_logger()
 STORE_NAME = "projector.sqlite"
 CHECKPOINT_EVERY = 5_000
 """Events, at least. A large state is saved less often, so that saving stays a fixed share of the work."""
-_CHECKPOINT_SHARE = 0.35
+_CHECKPOINT_SHARE = 0.2
+"""Of the state's size. Folding that many events takes about as long as loading the checkpoint before them."""
 _SAVE_EVENTS, _SAVE_SECONDS = 10_000, 0.25
 _STRETCH, _PAUSE = 0.05, 0.002
 _PAST_VIEWS = 2
