@@ -1,11 +1,15 @@
 """/ws/v1 has YuniKorn's fields, omissions and errors. The values are worked out from tests/projector/busy.yaml."""
 
+import os
 from hashlib import sha256
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
 from rota_events.api.yunikorn.queues import go_duration
+from rota_events.log import LogAddress
+from rota_events.projector import aside
 from rota_model.config.units import HOUR, MINUTE, SECOND
 from tests.projector.logs import ONE_QUEUE, START, api, busy, first, played, write
 
@@ -475,3 +479,20 @@ steps:
         found = await failing(http)
     assert found["Negative resources"] == "box: -1 vcore"
     assert found["Unconfirmed releases"].startswith("hold on box")
+
+
+@pytest.mark.parametrize("path", [f"{P}/nodes", f"{P}/applications/active", "/ws/v1/scheduler/healthcheck"])
+async def test_a_large_cluster_is_read_aside_with_the_same_result(tmp_path, monkeypatch, path):
+    address = LogAddress(data=tmp_path)
+    await write(address, busy())
+    async with api(address) as http:
+        past = {"at_seq": len(busy()) - 1}
+        (await http.projector.view_at(past["at_seq"])).state.partitions["default"].root.allocated["vcore"] += 1
+        here = await http.get(path, params=past)
+        monkeypatch.setattr(aside, "LARGE", 0)
+        forked = await http.get(path, params=past)
+        assert (forked.status_code, forked.headers, forked.content) == (200, here.headers, here.content)
+        assert ("add up to" in forked.text) == ("health" in path)
+        monkeypatch.setattr(os, "fork", Mock(side_effect=OSError("out of memory")))
+        refused = await http.get(path, params=past)
+        assert (refused.status_code, refused.json()["message"][:11]) == (503, "cannot fork")

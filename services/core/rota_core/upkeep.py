@@ -8,7 +8,7 @@ import structlog
 
 from rota_core import snapshots
 from rota_core.metrics import Metrics
-from rota_events.forking import in_child
+from rota_events.forking import ChildFailed, in_child
 from rota_events.log import Cursor, Journal, Topic
 from rota_model.state import State
 from rota_schemas.errors import RotaError
@@ -38,7 +38,7 @@ class Upkeep:
         self._last_seq = cursor.seq
         try:
             packing = in_child(lambda: snapshots.pack(state, cursor))
-        except OSError as error:
+        except ChildFailed as error:
             logger.warning("no snapshot was taken", cause=str(error))
         else:
             self._task = asyncio.create_task(self._finish(packing, cursor.seq, state.position))

@@ -1,4 +1,4 @@
-"""Saves a large state in a forked process, so that its owner need not stand still meanwhile."""
+"""Reads a large state in a forked process, so that its owner need not stand still meanwhile."""
 
 import asyncio
 import gc
@@ -12,13 +12,18 @@ from rota_schemas.errors import RotaError
 
 
 class ChildFailed(RotaError):
-    """It raised, or was killed."""
+    """It could not start, raised, or was killed."""
 
 
 def in_child(work: Callable[[], bytes]) -> Awaitable[bytes]:
     """Fork now. The child sees memory frozen at this moment, and the caller may go on changing it."""
     reading, writing = os.pipe()
-    child = os.fork()
+    try:
+        child = os.fork()
+    except OSError as error:
+        os.close(reading)
+        os.close(writing)
+        raise ChildFailed(f"cannot fork a process to read the state: {error}") from error
     if child == 0:
         _be_the_child(work, writing)
     os.close(writing)
@@ -27,7 +32,7 @@ def in_child(work: Callable[[], bytes]) -> Awaitable[bytes]:
         with os.fdopen(reading, "rb") as pipe:
             whole = pipe.read()
         if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-            raise ChildFailed(f"the process that saves the state ended with status {status}")
+            raise ChildFailed(f"the forked process that reads the state ended with status {status}")
         return whole
 
     return asyncio.get_running_loop().run_in_executor(None, collect)

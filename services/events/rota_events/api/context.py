@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Query, Request, Response
 from prometheus_client import CollectorRegistry
 
+from rota_events.projector.aside import Aside
 from rota_events.projector.health import Audit
 from rota_events.projector.jsontext import encode
 from rota_events.projector.service import Projector
@@ -29,6 +30,7 @@ class Service:
     cluster: str
     registries: Sequence[Measure] = ()
     projector: Projector | None = None
+    aside: Aside = field(default_factory=Aside)
     audit: Audit = field(default_factory=Audit)
     streams: Counter[str] = field(default_factory=Counter)
     """Open event streams, by Host header."""
@@ -82,6 +84,11 @@ TheView = Annotated[View, Depends(_view)]
 
 def reply(body: object, view: View | None = None, status: int = 200) -> Response:
     return Response(encode(body), status, {"Rota-Seq": str(view.seq)} if view else None, JSON)
+
+
+async def bulky_reply(service: Service, view: View, make: Callable[[], object]) -> Response:
+    headers = {"Rota-Seq": str(view.seq)}
+    return Response(await service.aside.run(view, lambda: encode(make())), 200, headers, JSON)
 
 
 def failure(status: int, message: str) -> Response:

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import orjson
+
+from rota_events.projector.aside import Aside
+from rota_events.projector.jsontext import encode
 from rota_events.projector.view import View
 from rota_model.config.units import HOUR
 from rota_model.policy.wording import amounts, duration
@@ -29,21 +33,24 @@ class Audit:
     """Adding up a large cluster takes most of a second, so a result is reused for a hundred times what it cost."""
 
     def __init__(self) -> None:
-        self._of = (0, 0)
+        self._seq = -1
         self._until = 0.0
         self._found: list[Violation] = []
 
-    def of(self, view: View) -> list[Violation]:
-        state, began = view.state, time.monotonic()
-        if self._of[0] != id(state) or (self._of[1] != state.seq and (view.moment is not None or began > self._until)):
-            whole = replace(state, partitions={partition.name: partition for partition in view.partitions()})
-            self._found, self._of = violations(whole), (id(state), state.seq)
+    async def of(self, view: View, aside: Aside) -> list[Violation]:
+        """Only the live view's result is kept."""
+        seq, began, live = view.seq, time.monotonic(), view.moment is None
+        if live and (seq == self._seq or began < self._until):
+            return self._found
+        whole = replace(view.state, partitions={partition.name: partition for partition in view.partitions()})
+        found = [Violation(**each) for each in orjson.loads(await aside.run(view, lambda: encode(violations(whole))))]
+        if live:
+            self._found, self._seq = found, seq
             self._until = began + min(100 * (time.monotonic() - began), _LONGEST_REUSE)
-        return self._found
+        return found
 
 
-def checks(view: View, audit: Audit) -> Iterator[Check]:
-    found = audit.of(view)
+def checks(view: View, found: list[Violation]) -> Iterator[Check]:
     partitions = view.partitions()
 
     def broken(*kinds: str) -> list[str]:

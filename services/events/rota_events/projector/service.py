@@ -239,7 +239,7 @@ class Projector:
                 seq = self._begin_checkpoint()
                 try:
                     both = await in_child(lambda: b"\n".join(self.view.dump()))
-                except (OSError, ChildFailed) as error:
+                except ChildFailed as error:
                     logger.warning("no checkpoint was taken", cause=str(error))
                 else:
                     await asyncio.to_thread(self._store.add_checkpoint, seq, *both.split(b"\n"))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fastapi import APIRouter, HTTPException, Response
 
-from rota_events.api.context import TheProjector, TheView, reply
+from rota_events.api.context import TheProjector, TheService, TheView, bulky_reply, reply
 from rota_events.api.yunikorn.shapes import PARTITION, QUEUE, Body, ThePartition, TheQueue, body
 from rota_events.projector.annals import ApplicationPast
 from rota_events.projector.history import History
@@ -32,10 +32,11 @@ _HISTORIES = {"resourceUsage": "used", "preemptedResource": "preempted", "placeh
 
 @router.get(PARTITION + "/applications/{state:name}")
 async def applications(
-    projector: TheProjector, view: TheView, partition: ThePartition, state: str, status: str = ""
+    service: TheService, projector: TheProjector, view: TheView, partition: ThePartition, state: str, status: str = ""
 ) -> Response:
     if state.lower() == "active":
-        return reply(live(view, partition, partition.apps.values(), status), view)
+        apps = _with_status(partition.apps.values(), status)
+        return await bulky_reply(service, view, lambda: live(view, partition, apps))
     if state.lower() not in ENDED:
         raise HTTPException(400, "Only following application states are allowed: active, rejected, completed")
     return reply(ended(view, projector.history, partition, state.lower()), view)
@@ -58,7 +59,7 @@ async def queue_applications_by_state(
 ) -> Response:
     if state.lower() != "active":
         raise HTTPException(400, "Only following application states are allowed: active")
-    return reply(live(view, partition, queue.apps.values(), status), view)
+    return reply(live(view, partition, _with_status(queue.apps.values(), status)), view)
 
 
 @router.get(PARTITION + "/application/{application:name}")
@@ -77,10 +78,14 @@ def _one(view: View, partition: Partition, app: Application | None) -> Response:
     return reply(_live(view, partition, app), view)
 
 
-def live(view: View, partition: Partition, apps: Iterable[Application], status: str = "") -> list[Body]:
+def _with_status(apps: Iterable[Application], status: str) -> list[Application]:
     if status and status.lower() not in _STATUSES:
         raise HTTPException(400, f"Only following active statuses are allowed: {','.join(_STATUSES)}")
-    return [_live(view, partition, app) for app in apps if status.lower() in ("", app.state.lower())]
+    return [app for app in apps if status.lower() in ("", app.state.lower())]
+
+
+def live(view: View, partition: Partition, apps: Iterable[Application]) -> list[Body]:
+    return [_live(view, partition, app) for app in apps]
 
 
 def _application(past: ApplicationPast, state: str) -> Body:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from rota_events.api.context import TheProjector, TheService, TheView, reply
+from rota_events.api.context import TheProjector, TheService, TheView, bulky_reply, reply
 from rota_events.api.yunikorn import applications, configuration, queues
 from rota_events.api.yunikorn.shapes import BASE, PARTITION, Body, ThePartition, body, cluster_id, percentages
 from rota_events.projector.health import Check, checks
@@ -69,8 +69,8 @@ def _partition(view: View, history: History, partition: Partition) -> Body:
 
 
 @router.get(PARTITION + "/nodes")
-async def nodes(view: TheView, partition: ThePartition) -> Response:
-    return reply(_nodes(view, partition), view)
+async def nodes(service: TheService, view: TheView, partition: ThePartition) -> Response:
+    return await bulky_reply(service, view, lambda: _nodes(view, partition))
 
 
 @router.get(PARTITION + "/node/{node:name}")
@@ -162,7 +162,7 @@ def _history(view: View, history: History, name: str, figure: str) -> list[Body]
 
 @router.get(BASE + "/scheduler/healthcheck")
 async def health_check(service: TheService, projector: TheProjector, view: TheView) -> Response:
-    results = list(checks(view, service.audit))
+    results = list(checks(view, await service.audit.of(view, service.aside)))
     if view is projector.view:
         results.append(
             Check("Core serving", "A core serves the requests", list(filter(None, [projector.backlog.warning])))
