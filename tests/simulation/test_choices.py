@@ -38,7 +38,7 @@ def compare_choices(seed):
     requests = shim.opening()
     for _ in range(40):
         shim.hear(core.step(now, requests, budget=0).responses)
-        while not core.state.observe_only:
+        while core.state.partitions and not core.state.observe_only:  # a random configuration may be refused
             partition = core.state.partitions["default"]
             expected = Obvious(core.state, partition, now).decision() or None
             turn = core.step(now, [], budget=1)
