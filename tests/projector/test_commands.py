@@ -11,7 +11,7 @@ from rota_events.log import LogAddress
 from rota_events.projector import service
 from rota_model.config.units import HOUR, MINUTE, SECOND
 from rota_schemas.errors import RotaError
-from tests.projector.logs import ONE_QUEUE, START, busy, first, played, write
+from tests.projector.logs import ONE_QUEUE, START, api, busy, first, played, write
 from tests.support.messages import nodes
 from tests.support.processes import flags
 
@@ -60,6 +60,29 @@ def test_nodes_name_foreign_pods_with_their_resources(address):
         "memory=8Gi,vcore=8",
         "kube-proxy-x(vcore=1)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "route"),
+    [("queues", "queues"), ("nodes", "nodes"), ("apps", "applications"), ("reservations", "reservations")],
+)
+def test_a_command_gives_the_rows_of_the_api_in_the_past_too(address, command, route):
+    seq = first(busy(), "ReservationAdded", allocationKey="wide-1").seq
+
+    async def served():
+        async with api(address) as http:
+            return (await http.get(f"/rota/v1/{route}?at_seq={seq}")).json()["items"]
+
+    rows = asyncio.run(served())
+    assert rows and sorted(objects(address, command, "--at-seq", seq), key=str) == sorted(rows, key=str)
+
+
+def test_an_empty_result_names_a_queue_that_is_not_a_whole_path(address):
+    hint = "; a queue's path begins at the root, as in 'root.ml'.\n"
+    assert rota(address, "apps", "--queue", "ml").stderr == f"There are no live applications in 'ml'{hint}"
+    assert rota(address, "events", "--queue", "ml").stderr == f"No event matches{hint}"
+    assert rota(address, "events", "--queue", "ROOT.nowhere").stderr == "No event matches.\n"
+    assert rota(address, "events", "--queue", "root.ml").stderr == ""
 
 
 def test_apps(address):

@@ -43,6 +43,8 @@ async def open_view(address: LogAddress, at: str | None, at_seq: int | None) -> 
 
 
 def look(address: LogAddress, at: str | None, at_seq: int | None, read: Callable[[Projector, View], T]) -> T:
+    """What `read` returns must be no part of the state, since a past one is taken apart afterwards."""
+
     async def run() -> T:
         async with open_view(address, at, at_seq) as (projector, view):
             return read(projector, view)
@@ -62,6 +64,13 @@ def show(rows: Sequence[T], as_json: bool, noun: str, headers: str, cells: Calla
         first = 0 if len(set(partitions)) > 1 else 1
         body = [[partition, *cells(row)][first:] for partition, row in zip(partitions, rows, strict=True)]
         table(["PARTITION", *headers.split()][first:], body)
+
+
+def queue_hint(queue: str | None) -> str:
+    """For an empty result, whose cause may be a path that is not whole."""
+    if queue is None or queue.lower().partition(".")[0] == "root":
+        return ""
+    return f"; a queue's path begins at the root, as in {f'root.{queue}'!r}"
 
 
 def brief(resource: Resource) -> str:

@@ -7,7 +7,7 @@ import typer
 from rota.options import Json, option, with_log
 from rota.output import timestamp
 from rota.times import At, AtSeq
-from rota.views import Partition, brief, look, show
+from rota.views import Partition, brief, look, queue_hint, show
 from rota_events.log import LogAddress
 from rota_events.projector import listings
 from rota_events.projector.service import Projector
@@ -34,10 +34,11 @@ def apps(
         live = [listings.application_row(*pair) for pair in listings.applications(view, partition, queue)]
         return [*map(listings.ended_row, reversed(ended)), *live]
 
+    noun = f"{'' if ended_too else 'live '}applications{'' if queue is None else f' in {queue!r}'}"
     show(
         look(address, at, at_seq, read),
         as_json,
-        "applications" if ended_too else "live applications; --all shows those that have ended",
+        noun + (queue_hint(queue) or ("" if ended_too else "; --all shows those that have ended")),
         "APPLICATION QUEUE USER STATE SUBMITTED PLACED WAITING WAITS-FOR ALLOCATED PENDING",
         lambda row: (
             *(row.applicationID, row.queue or "-", row.user or "-", row.state, timestamp(row.submittedAt)),

@@ -10,6 +10,7 @@ import typer
 from rota.options import Follow, Json, option, run_service, with_log
 from rota.output import message_line
 from rota.times import TIME_HELP, At, AtSeq, moment
+from rota.views import queue_hint
 from rota_events.log import LogAddress
 from rota_events.projector.selection import Entries, Selection, UnknownEventType, event_types
 
@@ -42,7 +43,10 @@ def events(
     end = min((time for time in (moment("--until", until), moment("--at", at)) if time is not None), default=None)
     selection = Selection(wanted, None, application, ask, None, node, queue, moment("--since", since), end)
 
+    printed = 0
+
     async def read() -> None:
+        nonlocal printed
         entries = Entries()
         async with (
             address.open(create=follow, wait=follow) as journal,
@@ -54,6 +58,9 @@ def events(
                         return
                     if selection.among([entries.of(event)]):
                         message_line(event, as_json)
+                        printed += 1
                 sys.stdout.flush()
 
     (run_service if follow else asyncio.run)(read())
+    if not printed:
+        typer.echo(f"No event matches{queue_hint(queue)}.", err=True)

@@ -1,5 +1,7 @@
 """`rota nodes`: the nodes, and what is on them."""
 
+from itertools import starmap
+
 import typer
 
 from rota.options import Json, with_log
@@ -17,9 +19,8 @@ def nodes(
     address: LogAddress, partition: Partition = None, at: At = None, at_seq: AtSeq = None, as_json: Json = False
 ) -> None:
     """Show each node: its capacity, its allocations, and other schedulers' pods by name."""
-    found = look(address, at, at_seq, lambda _, view: listings.nodes(view, partition))
     show(
-        [listings.node_row(*pair) for pair in found],
+        look(address, at, at_seq, lambda _, view: list(starmap(listings.node_row, listings.nodes(view, partition)))),
         as_json,
         "nodes",
         "NODE STATE PLACED ALLOCATED CAPACITY FOREIGN",

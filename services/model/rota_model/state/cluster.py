@@ -36,17 +36,18 @@ class Partition:
         return self.queues["root"]
 
     def take_apart(self) -> None:
-        """Break its cycles, so that it is freed at once and without a collection, which would scan every state."""
+        """Break its cycles, so that it is freed at once and without a collection, which would scan every state.
+
+        The tables are deleted and not emptied, so that a late reader fails instead of finding nothing.
+        """
         for reservation in self.reservations.values():
-            reservation.ask.reservation = None
+            del reservation.ask.reservation
         for node in self.nodes.values():
-            for table in (node.allocations, node.foreign, node.incoming, node.reservations):
-                table.clear()
+            del node.allocations, node.foreign, node.incoming, node.reservations
         for app in self.apps.values():
-            for group in (app.waiting, app.allocations, app.placeholders):
-                group.clear()
+            del app.waiting, app.allocations, app.placeholders
         for queue in self.queues.values():
-            queue.lineage, queue.children, queue.apps, queue.preemptors = (), {}, {}, set()
+            del queue.lineage, queue.children, queue.apps, queue.preemptors
 
 
 @dataclass(slots=True, eq=False, repr=False, weakref_slot=True)
