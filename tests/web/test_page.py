@@ -149,6 +149,25 @@ def test_the_slider_moves_the_whole_page_into_the_past(page, site):
     expect(page.locator("main")).to_contain_text("Not there at this time")
 
 
+def test_the_time_box_reads_back_what_it_shows(browser, site):
+    with browser.new_context(locale="de-DE", timezone_id="Asia/Kolkata") as context:
+        page = context.new_page()
+        page.goto(f"{site}#/queues?at=2020-03-01T20:00:00Z")
+        box = page.get_by_label("Go to a time")
+        expect(box).to_have_value("2020-03-02 01:30:00")
+        box.fill("2020-03-02 01:31:00")
+        page.keyboard.press("Enter")
+        expect(page).to_have_url(f"{site}#/queues?at=2020-03-01T20:01:00.000Z")
+
+
+def test_a_narrow_window_hides_no_sentence(page, site):
+    page.set_viewport_size({"width": 400, "height": 800})
+    for view, sentences in (("why/picky", ".why li > div"), ("events", ".feed .text")):
+        page.goto(f"{site}#/{view}")
+        expect(page.locator(sentences).first).to_be_visible()
+        assert page.locator(sentences).evaluate_all("all => all.filter(e => e.scrollWidth > e.clientWidth).length") == 0
+
+
 def test_the_keyboard_and_the_themes(page, site):
     def background():
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -183,13 +202,15 @@ def test_the_keyboard_and_the_themes(page, site):
 def test_a_large_map_by_pointer_and_by_keyboard(page, tmp_path):
     steps = "".join(f"  - node: {{id: n{number:03}, resources: {{vcore: 2}}}}\n" for number in range(300))
     steps += "  - foreign: {key: f, name: logs, node: n060, resources: {vcore: 1}}\n"
+    steps += "".join(f"  - node: {{id: {name}, resources: {{vcore: 4}}}}\n" for name in ("x", "y", "z"))
     address = LogAddress(data=tmp_path)
     run(write(address, played(f"{ONE_QUEUE}\nsteps:\n{steps}").events))
     with serving("projector", address) as url:
         page.goto(f"{url}#/nodes")
-        expect(page.locator(".mosaic svg")).to_have_attribute("viewBox", "0 0 57 6")
+        mosaic = page.locator(".mosaic").first
+        expect(mosaic.locator("svg")).to_have_attribute("viewBox", "0 0 57 6")
         expect(page.locator(".mosaic path[style*='50%']")).to_have_attribute("d", "M3 1h0.84v0.84h-0.84z")
-        box = page.locator(".mosaic").bounding_box()
+        box = mosaic.bounding_box()
         side = box["width"] / 57
         page.mouse.move(box["x"] + 56.5 * side, box["y"] + 5.5 * side)  # past the last node
         expect(page.get_by_role("tooltip")).to_be_hidden()
@@ -197,7 +218,10 @@ def test_a_large_map_by_pointer_and_by_keyboard(page, tmp_path):
         expect(page.locator("h1 b")).to_have_text("n060")
         page.mouse.move(0, 0)
         page.go_back()
-        page.locator(".mosaic .cell").focus()
+        page.locator(".mosaic .cell").last.focus()
+        page.keyboard.press("ArrowRight")
+        expect(page.get_by_role("tooltip")).to_contain_text(re.compile("^y"))
+        mosaic.locator(".cell").focus()
         expect(page.get_by_role("tooltip")).to_contain_text("Foreign: logs")
         for key in ("ArrowUp", "ArrowUp", "ArrowRight", "ArrowDown", "ArrowDown"):
             page.keyboard.press(key)

@@ -70,6 +70,12 @@ export function duration(nanoseconds) {
 }
 
 export const iso = (time) => new Date(Math.ceil(time / 1e6)).toISOString();
+/** In the browser's zone, and the same in every language, so that it can be edited and read back. */
+export function editable(time) {
+  const date = new Date(time / 1e6);
+  return new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
+}
+
 export const dayAndTime = (time) => `${calendar.format(time / 1e6)}, ${clock.format(time / 1e6)}`;
 
 /** With its day, unless that is today. */

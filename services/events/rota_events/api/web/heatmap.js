@@ -17,7 +17,8 @@ export const stateOf = (node) => (!node.schedulable ? "Drained" : node.reservedF
 
 let mapped = new Map();
 let mosaics = [];
-let pointedAt = null;
+/** By the name of the mosaic's group. */
+const pointedAt = new Map();
 
 /** Worked out only when pointed at, since a map has thousands of cells. */
 export function nodeTip(id) {
@@ -83,10 +84,10 @@ function drawing({ members, columns, resource }) {
   );
 }
 
-const pointedIndex = ({ members }) =>
+const pointedIndex = ({ size, members }) =>
   Math.max(
     0,
-    members.findIndex((node) => node.nodeID === pointedAt),
+    members.findIndex((node) => node.nodeID === pointedAt.get(size)),
   );
 
 /** The link of a mosaic. It moves to whichever node the pointer or the arrow keys are on. */
@@ -99,7 +100,7 @@ function cursor(mosaic) {
 function pointAt(element, index) {
   const mosaic = mosaics[element.dataset.mosaic];
   if (!mosaic.members[index]) return;
-  pointedAt = mosaic.members[index].nodeID;
+  pointedAt.set(mosaic.size, mosaic.members[index].nodeID);
   patch(element.lastChild, cursor(mosaic));
 }
 
@@ -126,7 +127,7 @@ export function heatMap(nodes, resource, wide) {
   const groups = [...Map.groupBy(nodes, sizeOf)].sort((a, b) => b[1].length - a[1].length);
   if (groups.length > GROUPS) groups.push(["other sizes", groups.splice(GROUPS - 1).flatMap(([, members]) => members)]);
   const columns = Math.ceil(Math.sqrt((wide ? 4 : 1.5) * Math.max(800, nodes.length)));
-  mosaics = nodes.length > CELLS_UP_TO ? groups.map(([, members]) => ({ members, columns, resource })) : [];
+  mosaics = nodes.length > CELLS_UP_TO ? groups.map(([size, members]) => ({ size, members, columns, resource })) : [];
   const group = ([capacity, members], number) => [
     h("h3", h("strong", counted(members.length, "node")), capacity),
     mosaics.length

@@ -2,7 +2,7 @@
 
 import { sparkline } from "./charts.js";
 import { byId, h, patch } from "./dom.js";
-import { dayAndTime, iso, SECOND, share, tick } from "./format.js";
+import { dayAndTime, editable, iso, SECOND, share, tick } from "./format.js";
 import { choices } from "./parts.js";
 import { changed, here, isPast } from "./place.js";
 
@@ -47,7 +47,7 @@ export function drawTimebar(page) {
   const length = range.end - range.start || 1;
   slider.value = isPast() ? Math.min(STEPS - 1, (STEPS * (page.now - range.start)) / length) : STEPS;
   slider.setAttribute("aria-valuetext", isPast() ? dayAndTime(page.now) : "Live");
-  if (moment !== document.activeElement) moment.value = isPast() ? dayAndTime(page.now) : "";
+  if (moment !== document.activeElement) moment.value = isPast() ? editable(page.now) : "";
   const used = page.activity?.samples.map((sample) =>
     sample ? share(sample.allocated, sample.capacity, page.resource) : 0,
   );
@@ -63,7 +63,7 @@ export function listenToTimebar(go) {
   slider.addEventListener("input", () => {
     const time = range.start + ((range.end - range.start) * slider.value) / STEPS;
     const live = Number(slider.value) === STEPS;
-    moment.value = live ? "" : dayAndTime(time);
+    moment.value = live ? "" : editable(time);
     go(changed({ at: live ? null : iso(time), at_seq: null }), isPast());
   });
   moment.addEventListener("focus", () => moment.select());
@@ -72,8 +72,7 @@ export function listenToTimebar(go) {
     const text = moment.value.trim();
     // The page shows local times, so a typed one is local too. The projector reads the rest, such as "10m ago".
     const today = /^\d\d?:\d\d(:\d\d)?$/.test(text) && `${new Date().toDateString()} ${text}`;
-    const shown = /^\p{L}+\.? \d+, /u.test(text) && text.replace(",", ` ${new Date().getFullYear()}`);
-    const typed = Date.parse(today || shown || (/^\d{4}-/.test(text) && text.replace(/^([\d-]+)$/, "$1T00:00")) || "");
+    const typed = Date.parse(today || (/^\d{4}-/.test(text) && text.replace(/^([\d-]+)$/, "$1T00:00")) || "");
     moment.blur();
     go(changed({ at: typed >= 0 ? iso(typed * 1e6) : text, at_seq: null }));
   });
