@@ -1,5 +1,6 @@
 """/ws/v1 has YuniKorn's fields, omissions and errors. The values are worked out from tests/projector/busy.yaml."""
 
+import asyncio
 import os
 from hashlib import sha256
 from unittest.mock import Mock
@@ -8,10 +9,12 @@ import pytest
 import yaml
 
 from rota_events.api.yunikorn.queues import go_duration
+from rota_events.forking import in_child
 from rota_events.log import LogAddress
 from rota_events.projector import aside
 from rota_model.config.units import HOUR, MINUTE, SECOND
 from tests.projector.logs import ONE_QUEUE, START, api, busy, first, played, write
+from tests.support.processes import eventually
 
 P = "/ws/v1/partition/default"
 GIB = 2**30
@@ -481,7 +484,47 @@ steps:
     assert found["Unconfirmed releases"].startswith("hold on box")
 
 
-@pytest.mark.parametrize("path", [f"{P}/nodes", f"{P}/applications/active", "/ws/v1/scheduler/healthcheck"])
+async def test_bulky_replies_take_turns_and_each_is_of_the_seq_that_it_names(embedded, monkeypatch):
+    cut, children, most = first(busy(), "TurnClosed", time=time_of("GangTimerSet")).seq, set(), 0
+    resume = asyncio.Event()
+
+    async def held_back(work):
+        nonlocal most
+        children.add(made := in_child(work))
+        most = max(most, len(children))
+        await resume.wait()
+        children.remove(made)
+        return await made
+
+    await write(embedded, busy()[:cut])
+    async with api(embedded) as http:
+        paths = [f"{P}/nodes", f"/ws/v1/scheduler/healthcheck?at_seq={cut}"] * 3
+        with monkeypatch.context() as patch:
+            patch.setattr(aside, "LARGE", 0)
+            patch.setattr(aside, "in_child", held_back)
+            asking = asyncio.gather(*map(http.get, paths))
+            await eventually(lambda: children)
+            await write(embedded, busy()[cut:])
+            await http.projector.catch_up()
+            resume.set()
+            replies = await asking
+        seqs = [int(each.headers["Rota-Seq"]) for each in replies]
+        assert (most, seqs) == (2, [cut, cut, len(busy()), cut, len(busy()), cut])
+        for each, seq in zip(replies, seqs, strict=True):
+            assert each.json() == (await http.get(each.url.path, params={"at_seq": seq})).json()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"{P}/nodes",
+        f"{P}/applications/active",
+        f"{P}/queue/root.ml/applications",
+        f"{P}/queue/root.ml/applications/active",
+        "/ws/v1/scheduler/healthcheck",
+        "/debug/fullstatedump",
+    ],
+)
 async def test_a_large_cluster_is_read_aside_with_the_same_result(tmp_path, monkeypatch, path):
     address = LogAddress(data=tmp_path)
     await write(address, busy())

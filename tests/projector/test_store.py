@@ -17,7 +17,7 @@ from rota_events.projector.store import StoreError
 from rota_model.state import snapshot
 from rota_schemas.events import TurnClosed
 from rota_simulator.virtual import replayed
-from tests.projector.logs import ONE_QUEUE, busy, first, played, write
+from tests.projector.logs import ONE_QUEUE, api, busy, first, played, write
 from tests.support.processes import eventually
 
 
@@ -134,6 +134,36 @@ async def test_a_running_projector_takes_checkpoints_aside(tmp_path, monkeypatch
         running.cancel()
         assert [entry["cause"][-8:] for entry in logs] == ["status 9"] * child_fails
         assert snapshot.dump(projector.history.view_at(len(busy())).state) == snapshot.dump(replayed(busy()))
+
+
+async def test_an_idle_projector_sees_its_store_emptied_and_keeps_what_the_other_has_put_back(projected, monkeypatch):
+    async with open_projector(projected) as projector, asyncio.TaskGroup() as group:
+        running = group.create_task(projector.run())
+        await eventually(lambda: projector.ready)
+        with closing(service.Store(projected.directory / STORE_NAME)) as other:
+            other.clear()
+        tamper(projected, "INSERT INTO samples VALUES (-1, 'by the other')")
+        await eventually(lambda: projector.ready and len(projector.history.ended(projector.view)) == 2)
+        running.cancel()
+    with closing(service.Store(projected.directory / STORE_NAME)) as other:
+        assert other.rows("SELECT body FROM samples WHERE time < 0") == [("by the other",)]
+
+
+@pytest.mark.parametrize("table", ["checkpoints SET state", "chunks SET entries"])
+async def test_damage_that_only_a_reader_comes_upon_is_mended(projected, table):
+    async with api(projected) as http, asyncio.TaskGroup() as group:
+        running = group.create_task(http.projector.run())
+        tamper(projected, f"UPDATE {table} = x'00' WHERE seq > 1")
+        path = f"/rota/v1/nodes?at_seq={len(busy()) - 3}"
+        refused = await http.get(path)
+        assert (refused.status_code, refused.json()["message"][-26:]) == (503, "being rebuilt from the log")
+
+        async def mended():
+            return (await http.get(path)).status_code == 200
+
+        await eventually(mended)
+        running.cancel()
+    assert await check(projected, busy()) == []
 
 
 async def test_a_running_projector_outlasts_the_emptying_of_its_store(tmp_path):

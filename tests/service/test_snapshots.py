@@ -1,6 +1,8 @@
 """Snapshots: they are taken, used, passed over when they cannot be trusted, and checked by `verify`."""
 
+import asyncio
 import os
+import signal
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,7 +11,7 @@ from rota_core import snapshots, upkeep
 from rota_core.replica import Replica
 from rota_core.service import Core, Settings
 from rota_core.verify import verify
-from rota_events.forking import in_child
+from rota_events.forking import ChildFailed, in_child
 from rota_events.log import Cursor, DamagedLog, Topic
 from rota_events.log.protocol import Record
 from rota_model.state import snapshot
@@ -66,6 +68,15 @@ async def test_the_child_sees_the_state_as_it_was(replica):
     packing = in_child(lambda: snapshots.pack(replica.state, replica.cursor))
     replica.state.partitions.clear()
     assert await packing == expected
+
+
+async def test_the_child_can_be_stopped_although_its_parent_handles_the_signal():
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, print)
+    try:
+        with pytest.raises(ChildFailed, match="status -15"):
+            await in_child(lambda: signal.raise_signal(signal.SIGTERM) or b"survived")
+    finally:
+        asyncio.get_running_loop().remove_signal_handler(signal.SIGTERM)
 
 
 @embedded_only_in_the_long_run

@@ -40,8 +40,10 @@ def in_child(work: Callable[[], bytes]) -> Awaitable[bytes]:
 
 def _be_the_child(work: Callable[[], bytes], pipe: int) -> NoReturn:
     try:
-        # Were it to keep the parent's sockets and its lock on the lead, a dead leader would seem alive.
         signal.set_wakeup_fd(-1)
+        for stop in (signal.SIGTERM, signal.SIGINT):  # the parent's handlers need its event loop
+            signal.signal(stop, signal.SIG_DFL)
+        # Were it to keep the parent's sockets and its lock on the lead, a dead leader would seem alive.
         os.closerange(3, pipe)
         os.closerange(pipe + 1, os.sysconf("SC_OPEN_MAX"))
         gc.disable()

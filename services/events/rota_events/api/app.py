@@ -19,7 +19,7 @@ from rota_events.api.native import router as native
 from rota_events.api.paths import KeepEscaped
 from rota_events.api.yunikorn import router as yunikorn
 from rota_events.forking import ChildFailed
-from rota_events.projector.store import StoreError
+from rota_events.projector.store import StoreDamaged, StoreError
 from rota_events.projector.view import NotFound
 from rota_schemas.errors import RotaError
 
@@ -70,6 +70,9 @@ async def _failed(request: Request, error: Exception) -> Response:
         return response
     if isinstance(error, RequestValidationError):
         return failure(400, "; ".join(f"{fault['loc'][1]}: {fault['msg']}" for fault in error.errors()))
+    if isinstance(error, StoreDamaged) and (projector := request.app.state.service.projector):
+        projector.rebuild_soon(error)
+        return failure(503, "The projector's store is damaged, and is being rebuilt from the log")
     if isinstance(error, StoreError | ChildFailed):
         return failure(503, str(error))
     return failure(404 if isinstance(error, NotFound) else 400, str(error))

@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
 from prometheus_client import CollectorRegistry
 
-from rota_events.projector.aside import Aside
+from rota_events.projector.aside import Aside, Busy
 from rota_events.projector.health import Audit
 from rota_events.projector.jsontext import encode
 from rota_events.projector.service import Projector
@@ -86,9 +87,26 @@ def reply(body: object, view: View | None = None, status: int = 200) -> Response
     return Response(encode(body), status, {"Rota-Seq": str(view.seq)} if view else None, JSON)
 
 
-async def bulky_reply(service: Service, view: View, make: Callable[[], object]) -> Response:
+async def bulky_reply(service: Service, view: View, size: int, make: Callable[[], object]) -> Response:
+    """For a `PatientRoute`."""
     headers = {"Rota-Seq": str(view.seq)}
-    return Response(await service.aside.run(view, lambda: encode(make())), 200, headers, JSON)
+    return Response(await service.aside.run(size, lambda: encode(make())), 200, headers, JSON)
+
+
+class PatientRoute(APIRoute):
+    """Waits for its turn to work aside, and then begins again."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def patiently(request: Request) -> Response:
+            while True:
+                try:
+                    return await handle(request)
+                except Busy as busy:
+                    await busy.until()
+
+        return patiently
 
 
 def failure(status: int, message: str) -> Response:

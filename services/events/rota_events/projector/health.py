@@ -29,6 +29,10 @@ class Check(NamedTuple):
         return "; ".join(self.faults[:_SHOWN] + more) or "Nothing found"
 
 
+def audit(view: View) -> list[Violation]:
+    return violations(replace(view.state, partitions={partition.name: partition for partition in view.partitions()}))
+
+
 class Audit:
     """Adding up a large cluster takes most of a second, so a result is reused for a hundred times what it cost."""
 
@@ -38,16 +42,13 @@ class Audit:
         self._found: list[Violation] = []
 
     async def of(self, view: View, aside: Aside) -> list[Violation]:
-        """Only the live view's result is kept."""
-        seq, began, live = view.seq, time.monotonic(), view.moment is None
-        if live and (seq == self._seq or began < self._until):
-            return self._found
-        whole = replace(view.state, partitions={partition.name: partition for partition in view.partitions()})
-        found = [Violation(**each) for each in orjson.loads(await aside.run(view, lambda: encode(violations(whole))))]
-        if live:
-            self._found, self._seq = found, seq
+        """For the live view."""
+        seq, began = view.seq, time.monotonic()
+        if seq != self._seq and began >= self._until:
+            found = orjson.loads(await aside.run(view.size, lambda: encode(audit(view))))
+            self._found, self._seq = [Violation(**each) for each in found], seq
             self._until = began + min(100 * (time.monotonic() - began), _LONGEST_REUSE)
-        return found
+        return self._found
 
 
 def checks(view: View, found: list[Violation]) -> Iterator[Check]:

@@ -18,7 +18,7 @@ from rota_events.projector.backlog import GRACE, Backlog
 from rota_events.projector.history import History
 from rota_events.projector.records import records_of
 from rota_events.projector.selection import Entries, Selection, event_of
-from rota_events.projector.store import Batch, Store, StoreDamaged
+from rota_events.projector.store import Batch, Store, StoreDamaged, StoreEmptied
 from rota_events.projector.view import NotFound, View
 from rota_model.config.units import SECOND
 from rota_schemas.errors import plain_errors
@@ -59,6 +59,7 @@ class Projector:
         self._batch: Batch | None = None
         self._entries = Entries()
         self._checkpoint = 0
+        self._damage: StoreDamaged | None = None
         self._last_turn = (0.0, 0.0)
         self._past: dict[int, View] = {}
         self._building = asyncio.Lock()
@@ -79,6 +80,11 @@ class Projector:
         applied, delay = self._last_turn
         return delay if time.monotonic() - applied < 2 else 0.0
 
+    def rebuild_soon(self, damage: StoreDamaged) -> None:
+        """For a reader who has come upon damage in a part of the store that following the log never touches."""
+        if self.caught_up:
+            self._damage = damage
+
     async def run(self) -> None:
         """Follow the log. Ends only when cancelled, or with an error that waiting cannot mend."""
         with plain_errors():
@@ -92,7 +98,7 @@ class Projector:
                         group.create_task(self.backlog.watch(lambda: self.view.state.position))
                         group.create_task(self._read(follow=True))
                 except* StoreDamaged as errors:
-                    self._start_over(str(errors.exceptions[0]))
+                    self._start_over(errors.exceptions[0])
                 except* LogUnavailable:
                     await asyncio.sleep(RETRY_PAUSE)
 
@@ -167,20 +173,20 @@ class Projector:
             if first != [await journal.event_at(0)] or not await journal.has_turn(head.cursor, head.time):
                 raise StoreDamaged("it was made from another log")
         except StoreDamaged as error:
-            self._start_over(str(error))
+            self._start_over(error)
 
-    def _start_over(self, cause: str) -> None:
-        logger.warning("rebuilding the projector's store", cause=cause)
-        self._store.clear()
+    def _start_over(self, cause: Exception) -> None:
+        logger.warning("rebuilding the projector's store", cause=str(cause))
+        self._store.clear(unless_current=isinstance(cause, StoreEmptied))  # or two would empty it in turn for ever
         self._past.clear()
-        self.view, self._batch, self.caught_up = View(), None, False
+        self.view, self._batch, self.caught_up, self._damage = View(), None, False, None
 
     async def _load(self) -> None:
         cursor = self._store.head().cursor
         try:
             view = await self._replay(cursor.seq)
         except StoreDamaged as error:
-            self._start_over(str(error))
+            self._start_over(error)
             return await self._load()
         self.view, self._batch = replace(view, moment=None), Batch(cursor.seq, cursor)
         self._checkpoint = self._history.checkpoint_before(cursor.seq)
@@ -255,3 +261,6 @@ class Projector:
         while True:
             await asyncio.sleep(_SAVE_SECONDS)
             self._save()
+            self._store.require(self.view.seq)
+            if self._damage:
+                raise self._damage

@@ -59,6 +59,10 @@ class StoreDamaged(StoreError):
     """Its content cannot be used. Emptying it mends that."""
 
 
+class StoreEmptied(StoreDamaged):
+    """Another process has emptied it, and may be filling it again."""
+
+
 class Head(NamedTuple):
     """How far the store goes: always to the end of a turn."""
 
@@ -162,11 +166,20 @@ class Store:
         ((offset, seq, time, records),) = self.rows("SELECT * FROM head")
         return Head(Cursor(offset, seq), time, records)
 
+    def require(self, seq: int) -> None:
+        """Raises unless it still goes that far."""
+        with self._guarded():
+            self._require(seq)
+
+    def _require(self, seq: int) -> None:
+        version = self._db.execute("PRAGMA user_version").fetchone()
+        if version != (VERSION,) or self._db.execute("SELECT seq FROM head").fetchone()[0] < seq:
+            raise StoreEmptied(f"{self.path}: another process emptied it; try again")
+
     def add(self, batch: Batch) -> None:
         with self._writing() as db:
+            self._require(batch.after)
             seq, count = db.execute("SELECT seq, records FROM head").fetchone()
-            if seq < batch.after or db.execute("PRAGMA user_version").fetchone() != (VERSION,):
-                raise StoreDamaged(f"{self.path}: another process emptied it; try again")
             if seq >= batch.cursor.seq:
                 return
             for start in range(seq - batch.after, len(batch.entries), _CHUNK):

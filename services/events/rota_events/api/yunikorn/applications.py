@@ -1,10 +1,10 @@
 """Applications, with their asks and allocations."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from fastapi import APIRouter, HTTPException, Response
 
-from rota_events.api.context import TheProjector, TheService, TheView, bulky_reply, reply
+from rota_events.api.context import PatientRoute, Service, TheProjector, TheService, TheView, bulky_reply, reply
 from rota_events.api.yunikorn.shapes import PARTITION, QUEUE, Body, ThePartition, TheQueue, body
 from rota_events.projector.annals import ApplicationPast
 from rota_events.projector.history import History
@@ -18,7 +18,7 @@ from rota_model.policy.waiting import kind_of, wait_kind
 from rota_model.state import Application, Ask, Partition
 from rota_schemas.records import WaitKind
 
-router = APIRouter()
+router = APIRouter(route_class=PatientRoute)
 
 LISTED_FOR = 3 * DAY
 """How long YuniKorn lists an application that has ended. /rota/v1 pages through all of them."""
@@ -35,8 +35,7 @@ async def applications(
     service: TheService, projector: TheProjector, view: TheView, partition: ThePartition, state: str, status: str = ""
 ) -> Response:
     if state.lower() == "active":
-        apps = _with_status(partition.apps.values(), status)
-        return await bulky_reply(service, view, lambda: live(view, partition, apps))
+        return await _several(service, view, partition, _with_status(partition.apps.values(), status))
     if state.lower() not in ENDED:
         raise HTTPException(400, "Only following application states are allowed: active, rejected, completed")
     return reply(ended(view, projector.history, partition, state.lower()), view)
@@ -49,17 +48,22 @@ def ended(view: View, history: History, partition: Partition, state: str) -> lis
 
 
 @router.get(QUEUE + "/applications")
-async def queue_applications(view: TheView, partition: ThePartition, queue: TheQueue) -> Response:
-    return reply(live(view, partition, queue.apps.values()), view)
+async def queue_applications(service: TheService, view: TheView, partition: ThePartition, queue: TheQueue) -> Response:
+    return await _several(service, view, partition, queue.apps.values())
 
 
 @router.get(QUEUE + "/applications/{state:name}")
 async def queue_applications_by_state(
-    view: TheView, partition: ThePartition, queue: TheQueue, state: str, status: str = ""
+    service: TheService, view: TheView, partition: ThePartition, queue: TheQueue, state: str, status: str = ""
 ) -> Response:
     if state.lower() != "active":
         raise HTTPException(400, "Only following application states are allowed: active")
-    return reply(live(view, partition, _with_status(queue.apps.values(), status)), view)
+    return await _several(service, view, partition, _with_status(queue.apps.values(), status))
+
+
+async def _several(service: Service, view: View, partition: Partition, apps: Collection[Application]) -> Response:
+    size = sum(1 + len(app.waiting) + len(app.allocations) for app in apps)
+    return await bulky_reply(service, view, size, lambda: live(view, partition, apps))
 
 
 @router.get(PARTITION + "/application/{application:name}")

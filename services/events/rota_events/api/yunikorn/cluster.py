@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from rota_events.api.context import TheProjector, TheService, TheView, bulky_reply, reply
+from rota_events.api.context import PatientRoute, TheProjector, TheService, TheView, bulky_reply, reply
 from rota_events.api.yunikorn import applications, configuration, queues
 from rota_events.api.yunikorn.shapes import BASE, PARTITION, Body, ThePartition, body, cluster_id, percentages
-from rota_events.projector.health import Check, checks
+from rota_events.projector.health import Check, audit, checks
 from rota_events.projector.history import History
 from rota_events.projector.listings import asks_of
 from rota_events.projector.records import offered
@@ -18,7 +18,7 @@ from rota_model.config.units import DAY, MINUTE
 from rota_model.state import Node, Partition
 from rota_schemas import tags
 
-router = APIRouter()
+router = APIRouter(route_class=PatientRoute)
 
 
 @router.get(BASE + "/clusters")
@@ -70,7 +70,7 @@ def _partition(view: View, history: History, partition: Partition) -> Body:
 
 @router.get(PARTITION + "/nodes")
 async def nodes(service: TheService, view: TheView, partition: ThePartition) -> Response:
-    return await bulky_reply(service, view, lambda: _nodes(view, partition))
+    return await bulky_reply(service, view, view.size, lambda: _nodes(view, partition))
 
 
 @router.get(PARTITION + "/node/{node:name}")
@@ -162,12 +162,17 @@ def _history(view: View, history: History, name: str, figure: str) -> list[Body]
 
 @router.get(BASE + "/scheduler/healthcheck")
 async def health_check(service: TheService, projector: TheProjector, view: TheView) -> Response:
-    results = list(checks(view, await service.audit.of(view, service.aside)))
-    if view is projector.view:
-        results.append(
-            Check("Core serving", "A core serves the requests", list(filter(None, [projector.backlog.warning])))
-        )
-        results.append(Check("Log reachable", "The log answers", [] if projector.ready else ["It does not answer"]))
+    if view is not projector.view:
+        return await bulky_reply(service, view, view.size, lambda: _health(list(checks(view, audit(view)))))
+    results = [
+        *checks(view, await service.audit.of(view, service.aside)),
+        Check("Core serving", "A core serves the requests", list(filter(None, [projector.backlog.warning]))),
+        Check("Log reachable", "The log answers", [] if projector.ready else ["It does not answer"]),
+    ]
+    return reply(_health(results), view)
+
+
+def _health(results: list[Check]) -> Body:
     listed = [
         {
             "Name": each.name,
@@ -177,7 +182,7 @@ async def health_check(service: TheService, projector: TheProjector, view: TheVi
         }
         for each in results
     ]
-    return reply({"Healthy": not any(each.faults for each in results), "HealthChecks": listed}, view)
+    return {"Healthy": not any(each.faults for each in results), "HealthChecks": listed}
 
 
 @router.get(BASE + "/fullstatedump", include_in_schema=False)
@@ -197,26 +202,31 @@ def _moved(request: Request, path: str) -> Response:
 
 
 @router.get("/debug/fullstatedump")
-async def state_dump(projector: TheProjector, view: TheView) -> Response:
+async def state_dump(service: TheService, projector: TheProjector, view: TheView) -> Response:
     history, every = projector.history, view.partitions()
-    dump = body(
+    ended = {
+        each: [app for state in applications.ENDED for app in applications.ended(view, history, each, state)]
+        for each in every
+    }
+    stored = body(
         {},
         timestamp=view.now,
         partitions=[_partition(view, history, each) for each in every],
-        applications=[
-            app
-            for each in every
-            for app in (
-                *applications.live(view, each, each.apps.values()),
-                *(app for state in applications.ENDED for app in applications.ended(view, history, each, state)),
-            )
-        ],
         appHistory=_history(view, history, "totalApplications", "running"),
         containerHistory=_history(view, history, "totalContainers", "allocations"),
-        nodes=[body({"partitionName": each.name}, nodesInfo=_nodes(view, each)) for each in every],
-        clusterInfo=_clusters(view),
-        queues=list(map(queues.tree, every)),
-        config=view.state.configuration and configuration.as_json(view.state.configuration),
-        placementRules=[{"partition": each.name, "rules": queues.rules(each)} for each in every],
     )
-    return reply(dump, view)
+
+    def dump() -> Body:
+        return body(
+            stored,
+            applications=[
+                app for each in every for app in (*applications.live(view, each, each.apps.values()), *ended[each])
+            ],
+            nodes=[body({"partitionName": each.name}, nodesInfo=_nodes(view, each)) for each in every],
+            clusterInfo=_clusters(view),
+            queues=list(map(queues.tree, every)),
+            config=view.state.configuration and configuration.as_json(view.state.configuration),
+            placementRules=[{"partition": each.name, "rules": queues.rules(each)} for each in every],
+        )
+
+    return await bulky_reply(service, view, view.size, dump)
