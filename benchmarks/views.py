@@ -44,10 +44,13 @@ from tests.support.processes import Service, eventually, free_port
 GIB = 2**30
 PER_APPLICATION = 100
 LEAVES = [f"root.org{org}.team{team}" for org in range(10) for team in range(10)]
+TEAMS = [{"name": f"team{team}"} for team in range(10)]
+PROTECTED = {"preemption.policy": "disabled"}
 QUEUES = [
     {"name": "capped", "resources": {"max": {"vcore": 1}}},
     {"name": "urgent", "resources": {"guaranteed": {"vcore": 1000}}, "properties": {"preemption.delay": "1000h"}},
-    *({"name": f"org{org}", "queues": [{"name": f"team{team}"} for team in range(10)]} for org in range(10)),
+    {"name": "overdue", "resources": {"guaranteed": {"vcore": 1000}}},
+    *({"name": f"org{org}", "queues": TEAMS, "properties": PROTECTED if org < 5 else {}} for org in range(10)),
 ]
 CONFIG = json.dumps(
     {"partitions": [{"name": "default", "queues": [{"name": "root", "submitacl": "*", "queues": QUEUES}]}]}
@@ -120,9 +123,9 @@ async def write_history(address, cluster, options):
             events.clear()
         preempting = PreemptionPolicy(allowPreemptOther=True)
         core.send(application("capped", "root.capped"), asks("capped", ["over-max"], 2000))
-        core.send(
-            application("urgent", "root.urgent"), asks("urgent", ["fits-nowhere"], 32_000, preemptionPolicy=preempting)
-        )
+        core.send(application("urgent", "root.urgent"), application("overdue", "root.overdue"))
+        core.send(asks("urgent", ["fits-nowhere"], 32_000, preemptionPolicy=preempting))
+        core.send(asks("overdue", ["may-preempt"], 16_000, preemptionPolicy=preempting))
         last_job = LabelSelector(matchLabels={"job": f"app-{cluster.jobs - 1}"})
         apart = Constraints(podAntiAffinity=[PodAffinityTerm(topologyKey="zone", labelSelector=last_job)])
         core.send(asks("urgent", ["keeps-apart"], constraints=apart))
@@ -145,9 +148,10 @@ async def replies(http, cluster, options):
         "/rota/v1/queues": lambda body: body["items"][0]["allocations"] == options.allocations,
         f"{base}/application/{app}": lambda body: len(body["allocations"]) == PER_APPLICATION,
         f"{base}/queue/{leaf}/applications": lambda body: body[0]["queueName"] == leaf,
-        "/rota/v1/applications?limit=100": lambda body: body["items"][0]["applicationID"] == "urgent",
+        "/rota/v1/applications?limit=100": lambda body: body["items"][0]["applicationID"] == "overdue",
         "/rota/v1/why/over-max": lambda body: body["causes"][0]["kind"] == "queue_max",
-        "/rota/v1/why/fits-nowhere": lambda body: body["causes"][0]["details"]["nodes"] == options.nodes,
+        "/rota/v1/why/fits-nowhere": lambda body: "on no node would the victims" in body["text"],
+        "/rota/v1/why/may-preempt": lambda body: body["text"].endswith("It may preempt now."),
         "/rota/v1/why/keeps-apart": lambda body: body["causes"][0]["details"]["ruledOut"] == repelled,
         "/rota/v1/why/batch/pod-app-0-7": lambda body: body["id"] == "app-0-7",
         "/rota/v1/story/application/app-0": lambda body: body["items"][0]["type"] == "ApplicationAdded",
@@ -230,6 +234,8 @@ async def under_load(address, http, port, cluster, options):
             await journal.publish(cluster.renew(1))
             await asyncio.sleep(began + (step + 1) / 10 - time.perf_counter())
 
+    async with address.open() as journal:
+        await journal.publish([release_all("overdue")])  # or it would preempt
     with Service("core", address=address) as core, socket.create_connection(("127.0.0.1", port)) as stalled:
         stalled.sendall(b"GET /ws/v1/events/stream?count=1000000 HTTP/1.1\r\nHost: stalled\r\n\r\n")
         await eventually(lambda: core.said("leading"), timeout=200)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from rota_core.scheduler import Scheduler
+from rota_model.config.units import HOUR
 from rota_model.policy import constraints, neighbours
-from rota_model.policy.explain import explain_application, explain_ask, gangs, nodes
+from rota_model.policy.explain import explain_application, explain_ask, gangs, nodes, preemption
 from rota_model.policy.fit import Fit
 from rota_model.policy.quota import group_limit, user_limit
 from rota_model.state import apply, snapshot
@@ -164,6 +165,25 @@ def check_causes(seed):
                 assert lifter.placed(), (seed, ask, causes)
                 seen.update(kinds)
     return seen
+
+
+def test_the_outlook_for_preemption_is_that_of_the_best_plan_of_all(monkeypatch):
+    def best_of_all(preemptor, among):
+        return min(filter(None, map(preemptor.plan, among)), key=lambda plan: plan.rank, default=None)
+
+    seen = set()
+    for seed in range(60):
+        run = Run(seed).play(rounds=12)
+        state, later = run.core.state, run.now + HOUR
+        for partition in state.partitions.values():
+            for ask in (ask for app in partition.apps.values() for ask in app.waiting.values()):
+                fit = Fit(ask, neighbours.Neighbours(partition), later)
+                told = preemption.outlook(state, partition, fit)
+                with monkeypatch.context() as patch:
+                    patch.setattr(preemption, "_telling_plan", best_of_all)
+                    assert told == preemption.outlook(state, partition, fit), (seed, ask)
+                seen.add(told.text.removeprefix("Preemption cannot help: ")[:18])
+    assert {"It may preempt now", "on no node would t", "what is being pree"} <= seen
 
 
 @pytest.mark.parametrize(

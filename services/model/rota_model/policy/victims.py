@@ -138,14 +138,15 @@ class Preemptor:
         amounts, candidates = self.ask.shape.amounts, self.eligible(node.allocations.values())
         room, victims = dict(node.free), []
         short = shortfall(amounts, room)
+        for name, lacking in short.items():  # rules a node out at a fraction of the cost of choosing victims
+            if sum([victim.shape.resource.get(name, 0) for victim in candidates]) < lacking:
+                return None
         for victim in sorted(candidates, key=victim_key) if short else ():
             if not short.keys().isdisjoint(victim.shape.resource):
                 victims.append(victim)
                 add(room, victim.shape.amounts)
                 if not (short := shortfall(amounts, room)):
                     break
-        if short:
-            return None
         return self.rank(node, only_those_needed(victims, lambda rest: fits_without(self.ask, node, rest)))
 
     def rank(self, node: Node, victims: list[Ask]) -> Key:

@@ -1,6 +1,6 @@
 """Whether preemption will help an ask, and when."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rota_model.policy.explain.cause import Cause
 from rota_model.policy.fit import Fit
@@ -8,7 +8,7 @@ from rota_model.policy.forced_victims import for_required_node
 from rota_model.policy.guarantees import Tally
 from rota_model.policy.quota import blocks
 from rota_model.policy.reservations import could_ever_hold, open_to_preemptor
-from rota_model.policy.victims import Preemptor
+from rota_model.policy.victims import Plan, Preemptor, clears
 from rota_model.policy.waiting import may_preempt_at, never_preempts
 from rota_model.policy.wording import amounts, counted, duration
 from rota_model.state import Ask, Node, Partition, State
@@ -66,16 +66,32 @@ def _between_queues(partition: Partition, fit: Fit) -> str:
         return f"no other queue under {under} is over its guarantee with work of no higher priority that it may take"
     if not any(unreserved()):
         return "every node that would do is reserved for another ask"
-    plans = filter(None, map(preemptor.plan, unreserved()))
-    # Which node is best will have changed by the time that a young ask may preempt.
-    plan = next(plans, None) if fit.now < may_preempt_at(ask) else min(plans, key=lambda p: p.rank, default=None)
-    if plan is None:
+    if (plan := _telling_plan(preemptor, unreserved())) is None:
         if fit.answers is not None and fit.answers.refused_preempting:
             return f"the shim refuses it on {counted(len(fit.answers.refused_preempting), 'node')}, victims or not"
         return "on no node would the victims that guarantees allow make room"
     if (whole := preemptor.complete(plan)) is None:
         return _over_guarantee(ask) or "the victims that guarantees allow would not free enough quota"
     return "" if whole.changes_anything(ask) else "what is being preempted already will free enough"
+
+
+def _telling_plan(preemptor: Preemptor, nodes: Iterable[Node]) -> Plan | None:
+    """The core's choice, or the first that tells as much: planning on every node takes a third of a second.
+
+    Which node is best will have changed by the time that a young ask may preempt. And an ask that lacks only room,
+    under its leaf's own guarantee, is served by one node's victims as well as by another's.
+    """
+    fit, ask = preemptor.fit, preemptor.ask
+    if fit.now < may_preempt_at(ask):
+        return next(filter(None, map(preemptor.plan, nodes)), None)
+    any_victims_do = bool(ask.app.queue.settings.guaranteed) and not preemptor.needs_quota
+    best = None
+    for fewest, _, node in sorted((int(not clears(node, fit, [])), node.id, node) for node in nodes):
+        if best and ((fewest and any_victims_do) or best.rank <= (False, False, False, fewest, node.id)):
+            break
+        if (plan := preemptor.plan(node)) and (best is None or plan.rank < best.rank):
+            best = plan
+    return best
 
 
 def _over_guarantee(ask: Ask) -> str:
