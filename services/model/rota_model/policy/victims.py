@@ -135,19 +135,31 @@ class Preemptor:
 
         It rests only on the node, the ask's size, `cutoffs` and `needs_quota`, so it can be kept between searches.
         """
-        amounts, candidates = self.ask.shape.amounts, self.eligible(node.allocations.values())
+        amounts = self.ask.shape.amounts
+        short = shortfall(amounts, node.free)
+        if self._too_much_stays(node, short):
+            return None
         room, victims = dict(node.free), []
-        short = shortfall(amounts, room)
-        for name, lacking in short.items():  # rules a node out at a fraction of the cost of choosing victims
-            if sum([victim.shape.resource.get(name, 0) for victim in candidates]) < lacking:
-                return None
-        for victim in sorted(candidates, key=victim_key) if short else ():
+        for victim in sorted(self.eligible(node.allocations.values()), key=victim_key) if short else ():
             if not short.keys().isdisjoint(victim.shape.resource):
                 victims.append(victim)
                 add(room, victim.shape.amounts)
                 if not (short := shortfall(amounts, room)):
                     break
+        if short:
+            return None
         return self.rank(node, only_those_needed(victims, lambda rest: fits_without(self.ask, node, rest)))
+
+    def _too_much_stays(self, node: Node, short: Resource) -> bool:
+        """By queue and priority alone, which rules a node out at a fraction of the cost of choosing victims."""
+        for name, lacking in short.items():
+            may_stay = node.allocated.get(name, 0) - lacking
+            for ask in node.allocations.values():
+                if (cutoff := self.cutoffs.get(ask.app.queue)) is None or ask.priority > cutoff:
+                    may_stay -= ask.shape.resource.get(name, 0)
+                if may_stay < 0:
+                    return True
+        return False
 
     def rank(self, node: Node, victims: list[Ask]) -> Key:
         """No victim that opted out, then no originator, then the fewest.
