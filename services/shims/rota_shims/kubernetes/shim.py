@@ -28,7 +28,6 @@ class Shim:
         self._term: Term | None = None
 
     async def run(self, host: str, port: int | None) -> None:
-        # The mirrors are millions of small objects, which frequent collections would keep walking.
         with plain_errors():
             async with AsyncExitStack() as stack:
                 if port:
