@@ -42,6 +42,16 @@ def test_each_cause_counts_its_nodes_and_the_nearest_miss_is_named(cluster_of):
     )
 
 
+def test_a_type_that_is_held_but_no_longer_offered_fills_the_cluster(cluster):
+    cluster.node("n1", memory=2**30)
+    cluster.ask("job", "holder", resourcePerAlloc={"memory": 2**30})
+    cluster.node("n1", action="UPDATE", memory=0)
+    cluster.ask("job", "next", resourcePerAlloc={"memory": 2**20})
+    full = cluster.why("next").causes[0]
+    assert (full.kind, full.details["over"]) == ("cluster_full", {"memory": 2**30 + 2**20})
+    assert full.text == "The cluster uses 1Gi of its capacity of 0 memory and next needs 1Mi. Holding them: job (1Gi)."
+
+
 def test_a_failed_bind_and_a_hold_are_named(cluster):
     cluster.ask("job", "a")
     cluster.release("job", "a", "SCHEDULING_FAILED_ON_RM")

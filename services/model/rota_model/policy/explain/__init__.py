@@ -73,7 +73,7 @@ def _causes(state: State, partition: Partition, ask: Ask, now: int) -> list[Caus
     if ask.reservation is None and awaits_placeholder(ask):
         unsuited = gangs.free_placeholders(ask) or not any(map(fit.allows, nodes.open_to(partition, ask)))
         return [*causes, gangs.progress(app, now, ask), *(nodes.causes(partition, fit) if unsuited else ())]
-    causes += [quotas.bound(ask, block) for block in blocks(ask)]
+    causes += quotas.causes(ask)
     causes += nodes.causes(partition, fit)
     if not causes:
         return [Cause("ready", f"Nothing stands in the way of {ask.key}.", "It is placed when its turn comes.")]

@@ -3,20 +3,33 @@
 from heapq import nsmallest
 
 from rota_model.policy.explain.cause import Cause, Kind
-from rota_model.policy.quota import Block, allowances, committed, fellow_preemptors
+from rota_model.policy.quota import Block, allowances, blocks, committed, fellow_preemptors
 from rota_model.policy.wording import amounts, counted, number
-from rota_model.state import Application, Ask
-from rota_model.state.resources import Resource
+from rota_model.state import Application, Ask, Queue
+from rota_model.state.resources import Resource, within
 
 HOLDERS_NAMED = 5
 
 
-def bound(ask: Ask, block: Block) -> Cause:
+def causes(ask: Ask) -> list[Cause]:
+    """A type that nodes have stopped offering has no max, but what is held of it counts again as soon as one does."""
+    found, root = list(blocks(ask)), ask.app.queue.lineage[-1]
+    cluster = Block(root, "queue", "resources")
+    if not (cluster in found or ask.required_node or within(ask.shape.amounts, root.allocated, _most(root))):
+        found.append(cluster)
+    return [_bound(ask, block) for block in found]
+
+
+def _most(queue: Queue) -> Resource:
+    return queue.max if queue.parent else dict.fromkeys(queue.allocated, 0) | queue.max
+
+
+def _bound(ask: Ask, block: Block) -> Cause:
     queue, app = block.queue, ask.app
     apps = list(queue.apps_below())
     if block.holder == "queue":
         name, who = "", "The cluster" if block.is_cluster else queue.path
-        used, most, most_apps = committed(queue, ask), queue.max, queue.settings.maxApplications
+        used, most, most_apps = committed(queue, ask), _most(queue), queue.settings.maxApplications
         running = [other for other in apps if other.counted]
     else:
         name = getattr(app, block.holder)
