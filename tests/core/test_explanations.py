@@ -43,7 +43,7 @@ def test_each_cause_counts_its_nodes_and_the_nearest_miss_is_named(cluster_of):
 
 
 def test_a_type_that_is_held_but_no_longer_offered_fills_the_cluster(cluster):
-    cluster.node("n1", memory=2**30)
+    cluster.node("n1", action="UPDATE", memory=2**30)
     cluster.ask("job", "holder", resourcePerAlloc={"memory": 2**30})
     cluster.node("n1", action="UPDATE", memory=0)
     cluster.ask("job", "next", resourcePerAlloc={"memory": 2**20})
