@@ -22,6 +22,20 @@ from tests.support.kubernetes import ControlPlane
 
 SCHEDULERS = {"kube-scheduler": "default-scheduler", "Rota": "rota"}
 PODS_PER_APPLICATION = 50
+MOST_WATCHES = 20
+
+
+def await_binds(api: ControlPlane, pods: int) -> tuple[float, float]:
+    """When the first and the last were seen. The API server may end a watch; a new one lists all bound so far."""
+    first = 0.0
+    for _ in range(MOST_WATCHES):
+        with api.watch("/api/v1/pods", fieldSelector="spec.nodeName!=", resourceVersion="0") as chunks:
+            bound = 0
+            for chunk in chunks:
+                first = first or time.monotonic()
+                if (bound := bound + chunk.count(b"\n")) >= pods:
+                    return first, time.monotonic()
+    raise SystemExit(f"the API server ended {MOST_WATCHES} watches before every pod was bound")
 
 
 def run(scheduler: str, pods: int, nodes: int, kafka: str) -> tuple[float, float]:
@@ -39,18 +53,12 @@ def run(scheduler: str, pods: int, nodes: int, kafka: str) -> tuple[float, float
             if scheduler == "Rota":
                 api.account("rota", "shim")
                 site.core().wait_for("leading")
-            version = api.request("GET", "pods", limit=1).json()["metadata"]["resourceVersion"]
-            with api.watch("/api/v1/pods", fieldSelector="spec.nodeName!=", resourceVersion=version) as chunks:
-                start, first, bound = time.monotonic(), 0.0, 0
-                if scheduler == "Rota":
-                    site.shim()
-                else:
-                    site.services.enter_context(api.kube_scheduler())
-                for chunk in chunks:
-                    first = first or time.monotonic() - start
-                    if (bound := bound + chunk.count(b"\n")) >= pods:
-                        break
-                last = time.monotonic() - start
+            start = time.monotonic()
+            if scheduler == "Rota":
+                site.shim()
+            else:
+                site.services.enter_context(api.kube_scheduler())
+            first, last = (moment - start for moment in await_binds(api, pods))
             load = Counter(each["spec"].get("nodeName") for each in api.list("pods"))
             if None in load or load.total() != pods or max(load.values()) > cpus:
                 raise SystemExit(
