@@ -44,10 +44,14 @@ def trace():
     return nodes, pods
 
 
+def creating(nodes):
+    infos = [NodeInfo(nodeID=name, action="CREATE", schedulableResource=size) for name, size in nodes]
+    return NodeRequest(rmID="rm", nodes=infos)
+
+
 def requests(nodes, pods):
     yield RegisterResourceManagerRequest(rmID="rm", config=CONFIG)
-    infos = [NodeInfo(nodeID=name, action="CREATE", schedulableResource=size) for name, size in nodes.items()]
-    yield NodeRequest(rmID="rm", nodes=infos)
+    yield creating(nodes)
     yield from map(application, sorted({app for app, _ in pods.values()}))
     asks = [
         Allocation(allocationKey=key, applicationID=app, resourcePerAlloc=size) for key, (app, size) in pods.items()
@@ -81,7 +85,9 @@ def placeable(nodes, pods, shown_nodes, shown_asks):
 async def test_the_trace_is_scheduled_once_through_a_crash_and_its_views_are_rebuilt(address, journal, trace):
     nodes, pods = trace
     port = free_port()
-    await journal.publish(requests(nodes, pods))
+    # The core can place the whole trace before the kill lands, so some nodes come after it: asks then always wait.
+    early, late = list(nodes.items())[:1200], list(nodes.items())[1200:]
+    await journal.publish(requests(early, pods))
 
     async def placements():
         return [(event.allocationKey, event.nodeID) for event in await messages(journal, Topic.EVENTS, AllocationAdded)]
@@ -89,7 +95,8 @@ async def test_the_trace_is_scheduled_once_through_a_crash_and_its_views_are_reb
     async def settled():
         if http_get(port, "/readyz")[0] == 200:
             _, _, shown_nodes, shown_asks = await asyncio.to_thread(views, port)
-            if len(shown_asks) == len(pods) and not placeable(nodes, pods, shown_nodes, shown_asks):
+            whole = (len(shown_nodes), len(shown_asks)) == (len(nodes), len(pods))
+            if whole and not placeable(nodes, pods, shown_nodes, shown_asks):
                 return True
         await asyncio.sleep(0.5)
         return False
@@ -101,6 +108,7 @@ async def test_the_trace_is_scheduled_once_through_a_crash_and_its_views_are_reb
                     core.kill()
                     break
     before = await placements()
+    await journal.publish([creating(late)])
 
     with Service("projector", "--port", port, address=address) as projector:
         with Service("core", address=address) as core:
