@@ -84,7 +84,7 @@ class NodeRankings:
         def at_best(node: Node) -> Key | None:
             if not (open_to_preemptor(node, priority, now) and could_ever_hold(node, shape)):
                 return None
-            return (False, False, False, int(not fits(shape.amounts, node.free)), node.id)
+            return preemptor.best_rank(node, not fits(shape.amounts, node.free))
 
         ranked = self._caught_up((shape, priority, preemptor.scope, preemptor.needs_quota), at_best)
         if ranked.cutoffs != preemptor.cutoffs:

@@ -170,6 +170,11 @@ class Preemptor:
         opted_out = any(not victim.allow_preempt_self for victim in victims)
         return (away, opted_out, any(victim.originator for victim in victims), len(victims), node.id)
 
+    @staticmethod
+    def best_rank(node: Node, needs_victim: bool) -> Key:
+        """No `rank` on this node is better, so a search can stop without planning on it."""
+        return (False, False, False, int(needs_victim), node.id)
+
     def plan(self, node: Node) -> Plan | None:
         """The victims that make room on this node, or None if guarantees allow none that do.
 

@@ -86,8 +86,8 @@ def _telling_plan(preemptor: Preemptor, nodes: Iterable[Node]) -> Plan | None:
         return next(filter(None, map(preemptor.plan, nodes)), None)
     any_victims_do = bool(ask.app.queue.settings.guaranteed) and not preemptor.needs_quota
     best = None
-    for fewest, _, node in sorted((int(not clears(node, fit, [])), node.id, node) for node in nodes):
-        if best and ((fewest and any_victims_do) or best.rank <= (False, False, False, fewest, node.id)):
+    for needs_victim, _, node in sorted((not clears(node, fit, []), node.id, node) for node in nodes):
+        if best and ((needs_victim and any_victims_do) or best.rank <= preemptor.best_rank(node, needs_victim)):
             break
         if (plan := preemptor.plan(node)) and (best is None or plan.rank < best.rank):
             best = plan
