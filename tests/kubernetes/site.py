@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from rota_events.log import Topic
 from rota_model.state import State, apply
+from rota_schemas.requests import AllocationRequest
 from tests.kubernetes.manifests import QUEUES
 from tests.support.kafka import fresh_address
 from tests.support.messages import messages
@@ -84,12 +85,27 @@ class Site(ExitStack):
         patch = {"phase": phase, "containerStatuses": [status | {"state": {"terminated": ended}}]}
         self.api.patch(f"work/pods/{name}/status", {"status": patch})
 
-    def events(self, kind=object):
+    def _read(self, topic, kind):
         async def read():
             async with self.address.open() as journal:
-                return await messages(journal, Topic.EVENTS, kind)
+                return await messages(journal, topic, kind)
 
         return asyncio.run(read())
+
+    def events(self, kind=object):
+        return self._read(Topic.EVENTS, kind)
+
+    def reported(self, asked, ended):
+        """Waits until the request log has the ask of one pod and the end of another. A notice may come before them."""
+        ask, end = (self.pod(name)["metadata"]["uid"] for name in (asked, ended))
+
+        def published():
+            requests = self._read(Topic.REQUESTS, AllocationRequest)
+            asks = {each.allocationKey for request in requests for each in request.allocations}
+            ends = {each.allocationKey for r in requests if r.releases for each in r.releases.allocationsToRelease}
+            return ask in asks and end in ends
+
+        wait_until(published)
 
     def partition(self):
         state = State()
@@ -109,4 +125,4 @@ class Site(ExitStack):
         try:
             wait_until(agrees, timeout=30)
         finally:
-            assert seen == [expected]
+            assert seen == [expected], f"the log has {seen} in use, not {expected}"

@@ -71,12 +71,13 @@ def test_a_placement_made_while_the_shim_was_away_is_not_bound_on_room_that_has_
     core.process.send_signal(signal.SIGSTOP)
     site.finish("first")
     site.add(pod("late", 2, annotations={Y + "queue": "root.other"}))
-    site.notice("late", "Scheduling", "conflicting queues")  # so the shim has seen it
+    site.notice("late", "Scheduling", "conflicting queues")
+    site.reported(asked="late", ended="first")
     shim.stop()
     site.add(foreign("squatter", "n1"))
     core.process.send_signal(signal.SIGCONT)
-    site.expect_use({"n1": (2, 0)})
     wait_until(lambda: len(site.events(e.AllocationAdded)) == 2)
+    site.expect_use({"n1": (2, 0)})
 
     site.shim()
     site.notice("late", "PodBindFailure", "other pods have taken the node's vcore")
