@@ -1,6 +1,8 @@
 """What an explanation says. tests/simulation/test_why.py shows that it is true."""
 
 from rota_schemas import records as r
+from rota_schemas import responses as s
+from rota_schemas import tags
 
 
 def words(explanation):
@@ -59,6 +61,21 @@ def test_a_failed_bind_and_a_hold_are_named(cluster):
     cluster.wait(10)
     assert "n1, which failed to bind it and is avoided for 20s" in words(cluster.why("a"))
     assert words(cluster.why("b")) == "b has waited 10s. The shim holds b back: scheduling gate example.com/quota."
+
+
+def test_what_is_held_against_a_required_node_is_named_while_it_is_away(cluster):
+    cluster.ask("job", "a", allocationTags={tags.REQUIRED_NODE: "n1"})
+    cluster.release("job", "a", "SCHEDULING_FAILED_ON_RM")
+    cluster.ask("job", "b", allocationTags={tags.REQUIRED_NODE: "n1"}, askPredicates=True)
+    (question,) = cluster.told(s.PredicateQuestions, "questions")
+    cluster.answer(question, predicates=[r.PredicatesResponse(nodeID="n1", errorMessage="no disk")])
+    cluster.node("n2")
+    cluster.node("n1", action="DECOMISSION")
+    cluster.wait(10)
+    assert [cluster.why(key).causes[0].text for key in "ab"] == [
+        "Its required node n1 is not registered. A bind failed there, so it is avoided for another 20s.",
+        "Its required node n1 is not registered. The shim's refusal (no disk) stands for another 5s.",
+    ]
 
 
 def test_a_gang_shows_its_progress_and_deadline(cluster):

@@ -85,11 +85,16 @@ class Lifter:
         if not details["nodes"]:
             ask.shape = self.state.shape(ask.resource, None)
             self.do(e.NodeAdded, nodeID=ask.required_node or "first", capacity=ask.resource)
+            self._clear(self.partition.nodes[ask.required_node or "first"], details["obstacles"])
             return
         miss = details["nearestMiss"]
         node, obstacles = self.partition.nodes[miss["nodeID"]], miss["obstacles"]
         size = {"capacity": more(node.capacity, miss["short"]), "attributes": node.attributes, "taints": node.taints}
         self.do(e.NodeUpdated, nodeID=node.id, **size, schedulable=node.schedulable or nodes.DRAINED in obstacles)
+        self._clear(node, obstacles)
+
+    def _clear(self, node, obstacles):
+        ask = self.ask
         for obstacle in set(obstacles) - {nodes.DRAINED}:
             if obstacle == nodes.RESERVED:
                 for key in list(node.reservations):
@@ -184,6 +189,10 @@ def test_the_outlook_for_preemption_is_that_of_the_best_plan_of_all(monkeypatch)
                     assert told == preemption.outlook(state, partition, fit), (seed, ask)
                 seen.add(told.text.removeprefix("Preemption cannot help: ")[:18])
     assert {"It may preempt now", "on no node would t", "what is being pree"} <= seen
+
+
+def test_a_refusal_is_stated_even_while_the_refused_node_is_away():
+    assert check_causes(1751)["nodes"]
 
 
 @pytest.mark.parametrize(

@@ -37,14 +37,18 @@ class Fit:
 
     def refusals(self, node: Node, *, preempting: bool = False) -> list[str]:
         """What the shim has said against the node. Empty also if it has not been asked."""
+        return self.refusals_of(node.id, preempting=preempting) if self.answers else []
+
+    def refusals_of(self, node_id: str, *, preempting: bool = False) -> list[str]:
+        """They are kept by name, so they outlast a node that leaves and comes back."""
         answers = self.answers
         if answers is None:
             return []
         if answers.failure:
             return [answers.failure]
-        if self._feasible and node.id not in self._feasible:
+        if self._feasible and node_id not in self._feasible:
             return [NOT_FEASIBLE]
-        return (answers.refused_preempting if preempting else answers.refused).get(node.id, [])
+        return (answers.refused_preempting if preempting else answers.refused).get(node_id, [])
 
     def allows(self, node: Node, gone: Collection[str] = (), *, preempting: bool = False) -> bool:
         return not (self.avoids(node) or self.refusals(node, preempting=preempting) or self.declared(node, gone))

@@ -38,9 +38,7 @@ def causes(partition: Partition, fit: Fit) -> Iterator[Cause]:
     ask, now = fit.ask, fit.now
     nodes = open_to(partition, ask)
     if not nodes:
-        text = f"Its required node {ask.required_node} is" if ask.required_node else "No node is"
-        text += " not registered." if ask.required_node else " registered."
-        yield Cause("nodes", text, "It waits for the shim to add one.", {"nodes": 0, "ruledOut": {}})
+        yield _no_node(fit)
         return
     misses: defaultdict[_Miss, list[Node]] = defaultdict(list)
     for node in nodes:
@@ -60,6 +58,21 @@ def question(ask: Ask, now: int) -> Iterator[Cause]:
         text = f"The shim was asked about {counted(len(ask.question.candidates), 'node')}, and has not yet answered."
         remedy = f"The question is given up in {duration(ask.question.deadline - now)}."
         yield Cause("question", text, remedy, {"deadline": ask.question.deadline})
+
+
+def _no_node(fit: Fit) -> Cause:
+    """With what would still be held against a node that came now."""
+    ask, name = fit.ask, fit.ask.required_node
+    text = f"Its required node {name} is not registered." if name else "No node is registered."
+    obstacles = list(fit.refusals_of(name))
+    if fit.answers and obstacles:
+        left = duration(fit.answers.expires_at - fit.now)
+        text += f" The shim's refusal ({'; '.join(obstacles)}) stands for another {left}."
+    if (avoided_for := (ask.avoided or {}).get(name, 0) - fit.now) > 0:
+        obstacles.append(FAILED_BIND)
+        text += f" A bind failed there, so it is avoided for another {duration(avoided_for)}."
+    details = {"nodes": 0, "ruledOut": {}, "obstacles": obstacles}
+    return Cause("nodes", text, "It waits for the shim to add one.", details)
 
 
 def _obstacles(fit: Fit, node: Node) -> tuple[str, ...]:
