@@ -45,7 +45,9 @@ class Obvious:
         return next((node for node in nodes if fits(ask.shape.amounts, node.free) and fit.allows(node)), None)
 
     def could_evict(self, ask, fit, node):
-        return ask.required_node and self.state.may_evict and not fit.avoids(node) and for_required_node(fit, node)
+        return (
+            ask.required_node and self.state.may_evict and not fit.avoided_for(node.id) and for_required_node(fit, node)
+        )
 
     def own_node(self, ask, fit):
         if ask.reservation is None:
@@ -83,7 +85,7 @@ class Obvious:
             return None
         if node := self.with_room(ask, fit):
             return "allocate", ask.key, node.id
-        large = [node for node in self.nodes if could_ever_hold(node, ask.shape) and not fit.avoids(node)]
+        large = [node for node in self.nodes if could_ever_hold(node, ask.shape) and not fit.avoided_for(node.id)]
         if ask.required_node:
             large = [node for node in large if node.id == ask.required_node]
             nodes = [node for node in large if fit.allows(node) or self.could_evict(ask, fit, node)]

@@ -107,7 +107,7 @@ class Lifter:
             elif obstacle in CONSTRAINT_FIELDS:
                 self._relax(obstacle, node)
             else:
-                assert obstacle in Fit(ask, neighbours.Neighbours(self.partition), self.now).refusals(node)
+                assert obstacle in Fit(ask, neighbours.Neighbours(self.partition), self.now).refusals(node.id)
                 ask.answers = None
 
     def _relax(self, obstacle, node):

@@ -69,7 +69,7 @@ class PredicateErrors:
             return Counter([fit.answers.failure])
         if ask.required_node:
             node = indexes.partition.nodes.get(ask.required_node)
-            return _refusing(fit, [node]) + Counter(fit.refusals(node, preempting=True)) if node else Counter()
+            return _refusing(fit, [node]) + Counter(fit.refusals(node.id, preempting=True)) if node else Counter()
         if not indexes.open_nodes.any_room(ask.shape.amounts):
             return Counter()
         return self._never(ask.shape) + _refusing(fit, indexes.open_nodes.fitting(ask.shape))
@@ -105,7 +105,7 @@ class PredicateErrors:
 def _refusing(fit: Fit, nodes: Iterable[Node]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for node in nodes:
-        counts.update([declared] if (declared := fit.declared(node)) else fit.refusals(node))
+        counts.update([declared] if (declared := fit.declared(node)) else fit.refusals(node.id))
     return counts
 
 

@@ -25,9 +25,9 @@ class Fit:
         self.answers = current_answers(ask, now)
         self._feasible = set(self.answers.feasible) if self.answers else None
 
-    def avoids(self, node: Node) -> bool:
-        """Whether a bind failed there lately."""
-        return self.ask.avoided is not None and self.now < self.ask.avoided.get(node.id, 0)
+    def avoided_for(self, node_id: str) -> int:
+        """How much longer a failed bind keeps the ask off the node; 0 if none does."""
+        return max(0, self.ask.avoided.get(node_id, 0) - self.now) if self.ask.avoided else 0
 
     def declared(self, node: Node, gone: Collection[str] = ()) -> str:
         """The first declared constraint that fails once the pods in `gone` have left; empty if none does."""
@@ -35,12 +35,8 @@ class Fit:
             self.company.objection(node, gone) if self.company else ""
         )
 
-    def refusals(self, node: Node, *, preempting: bool = False) -> list[str]:
-        """What the shim has said against the node. Empty also if it has not been asked."""
-        return self.refusals_of(node.id, preempting=preempting) if self.answers else []
-
-    def refusals_of(self, node_id: str, *, preempting: bool = False) -> list[str]:
-        """They are kept by name, so they outlast a node that leaves and comes back."""
+    def refusals(self, node_id: str, *, preempting: bool = False) -> list[str]:
+        """What the shim has said against the node, even one that has left. Empty also if it has not been asked."""
         answers = self.answers
         if answers is None:
             return []
@@ -51,4 +47,6 @@ class Fit:
         return (answers.refused_preempting if preempting else answers.refused).get(node_id, [])
 
     def allows(self, node: Node, gone: Collection[str] = (), *, preempting: bool = False) -> bool:
-        return not (self.avoids(node) or self.refusals(node, preempting=preempting) or self.declared(node, gone))
+        return not (
+            self.avoided_for(node.id) or self.refusals(node.id, preempting=preempting) or self.declared(node, gone)
+        )

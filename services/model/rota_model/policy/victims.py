@@ -181,12 +181,16 @@ class Preemptor:
         A node never ranks better for a victim that guarantees rule out.
         """
         fit = self.fit
-        if fit.avoids(node) or fit.refusals(node, preempting=True) or (estimate := self.estimate(node)) is None:
+        if (
+            fit.avoided_for(node.id)
+            or fit.refusals(node.id, preempting=True)
+            or (estimate := self.estimate(node)) is None
+        ):
             return None
         victims: list[Ask] = []
         self.tally.clear()
         cleared = clears(node, fit, victims)
-        if cleared and fit.refusals(node):
+        if cleared and fit.refusals(node.id):
             return None
         for victim in self.candidates(node):
             if cleared:

@@ -58,7 +58,7 @@ def _on_required_node(draft: Draft, indexes: Indexes, fit: Fit) -> Wait | None:
     if node is None or not could_ever_hold(node, ask.shape):
         return Wait()
     objection = fit.declared(node)
-    if fit.avoids(node) or fit.refusals(node) or (objection and not _could_evict(draft, fit, node)):
+    if fit.avoided_for(node.id) or fit.refusals(node.id) or (objection and not _could_evict(draft, fit, node)):
         return waits.on_nodes(fit, (node, None))
     ready = not objection and fits(ask.shape.amounts, node.free)
     if ready and not choosing.cleared(draft, partition, fit, node):
@@ -76,8 +76,8 @@ def _could_evict(draft: Draft, fit: Fit, node: Node) -> list[Ask]:
     if (
         not fit.ask.required_node
         or not draft.state.may_evict
-        or fit.avoids(node)
-        or fit.refusals(node, preempting=True)
+        or fit.avoided_for(node.id)
+        or fit.refusals(node.id, preempting=True)
     ):
         return []
     return for_required_node(fit, node)
@@ -104,7 +104,7 @@ def on_own_node(draft: Draft, indexes: Indexes, ask: Ask) -> Wait | None:
         if (not has_room or fit.declared(node)) and (victims := _could_evict(draft, fit, node)):
             preempting.for_required_node(draft, partition, fit, node, victims)
             return None
-        if has_room and fit.refusals(node) != [questions.NO_ANSWER]:
+        if has_room and fit.refusals(node.id) != [questions.NO_ANSWER]:
             placements.unreserve(draft, partition, ask, "NODE_UNSUITABLE")
             return None
     return waits.on_nodes(fit, (node, None))

@@ -62,13 +62,13 @@ def question(ask: Ask, now: int) -> Iterator[Cause]:
 
 def _no_node(fit: Fit) -> Cause:
     """With what would still be held against a node that came now."""
-    ask, name = fit.ask, fit.ask.required_node
+    name = fit.ask.required_node
     text = f"Its required node {name} is not registered." if name else "No node is registered."
-    obstacles = list(fit.refusals_of(name))
+    obstacles = list(fit.refusals(name))
     if fit.answers and obstacles:
         left = duration(fit.answers.expires_at - fit.now)
         text += f" The shim's refusal ({'; '.join(obstacles)}) stands for another {left}."
-    if (avoided_for := (ask.avoided or {}).get(name, 0) - fit.now) > 0:
+    if avoided_for := fit.avoided_for(name):
         obstacles.append(FAILED_BIND)
         text += f" A bind failed there, so it is avoided for another {duration(avoided_for)}."
     details = {"nodes": 0, "ruledOut": {}, "obstacles": obstacles}
@@ -81,8 +81,8 @@ def _obstacles(fit: Fit, node: Node) -> tuple[str, ...]:
     if fit.company:
         found += tuple(dict.fromkeys(fit.company.objections(node)))
     if fit.answers:
-        found += tuple(fit.refusals(node))
-    if fit.avoids(node):
+        found += tuple(fit.refusals(node.id))
+    if fit.avoided_for(node.id):
         found += (FAILED_BIND,)
     if not (node.open or ask.required_node or ask.key in node.reservations):
         found += (DRAINED,) * (not node.schedulable) + (RESERVED,) * bool(node.reservations)
@@ -153,8 +153,8 @@ def _singular(predicate: str) -> str:
 def _faults(fit: Fit, miss: _Nearest) -> str:
     faults = [f"is short of {amounts(miss.short)}"] if miss.short else []
     for obstacle in miss.obstacles:
-        if obstacle == FAILED_BIND and fit.ask.avoided:
-            faults.append(f"failed to bind it and is avoided for {duration(fit.ask.avoided[miss.node.id] - fit.now)}")
+        if obstacle == FAILED_BIND:
+            faults.append(f"failed to bind it and is avoided for {duration(fit.avoided_for(miss.node.id))}")
         elif obstacle.startswith("node(s) "):
             faults.append(_singular(obstacle.removeprefix("node(s) ")))
         else:

@@ -38,9 +38,9 @@ def _on_required_node(state: State, partition: Partition, fit: Fit) -> str:
         return "it makes room on a required node, but not in a quota"
     if node is None or not could_ever_hold(node, fit.ask.shape):
         return "its node would not do even if it were empty"
-    if fit.avoids(node):
+    if fit.avoided_for(node.id):
         return "its node is avoided for now"
-    if refusals := fit.refusals(node, preempting=True) or fit.refusals(node):
+    if refusals := fit.refusals(node.id, preempting=True) or fit.refusals(node.id):
         return f"the shim refuses it ({'; '.join(refusals)})"
     return "" if for_required_node(fit, node) else "what it may evict from its node would not make room"
 
